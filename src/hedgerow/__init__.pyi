@@ -1,0 +1,4 @@
+from .core.certificate import Certificate as Certificate
+from .core.errors import InputError as InputError
+
+__version__: str

@@ -1,0 +1,1 @@
+"""What every solver shares: kernels, row blocks, budgets, certificates, columns and saved state."""
