@@ -18,7 +18,7 @@ def project(values: Array, caps: Array | float | None = None) -> Array:
     values, caps = _as_vectors(values, caps)
     # τ is at most 1 below the best response's threshold. Measuring from there keeps every digit that matters.
     shifted = values - _top_threshold(values, caps)
-    shifted -= projection_threshold(shifted, caps, -2.0, 0.0, 0.0)
+    shifted -= projection_threshold(shifted, caps, None, -2.0, 0.0, 0.0)
     return np.clip(shifted, 0.0, caps, out=shifted)
 
 
@@ -99,40 +99,52 @@ def _mass_around(scores: Array, caps: Array, pivot: float) -> tuple[float, float
 
 
 @kernel(fastmath={"reassoc"})
-def clipped_mass(values: Array, caps: Array | None, threshold: float) -> tuple[float, int, int]:
-    """Return Σ clip(values − threshold, 0, caps), the count of positive terms and the count at their cap.
+def clipped_mass(
+    values: Array, caps: Array | None, rates: Array | None, threshold: float
+) -> tuple[float, float, int, int]:
+    """Sum rates·clip(values − threshold, 0, caps), where no rates means 1.
 
-    All three add up over blocks of rows.
+    Returns the sum, how fast it falls as the threshold rises, the count of positive terms and the
+    count at their cap. All four add up over blocks of rows.
     """
-    mass, positive, full = 0.0, 0, 0
+    mass, slope, positive, full = 0.0, 0.0, 0, 0
     for i in range(len(values)):
-        excess = values[i] - threshold
-        positive += excess > 0
+        rate, excess = 1.0, values[i] - threshold
+        if rates is not None:
+            rate = rates[i]
+        free = excess > 0
+        positive += free
         if caps is not None:
-            full += (excess > 0) & (excess >= caps[i])
+            capped = free & (excess >= caps[i])
+            full += capped
+            free ^= capped
             excess = min(excess, caps[i])
-        mass += excess if excess > 0 else 0.0
-    return mass, positive, full
+        mass += rate * (excess if excess > 0 else 0.0)
+        slope += rate if free else 0.0
+    return mass, slope, positive, full
 
 
 @kernel
-def projection_threshold(values: Array, caps: Array | None, low: float, high: float, guess: float) -> float:
+def projection_threshold(
+    values: Array, caps: Array | None, rates: Array | None, low: float, high: float, guess: float
+) -> float:
     """Return the τ in [low, high] at which `clipped_mass` is 1. Other kernels may call this.
 
     The mass is piecewise linear in τ, so Newton's step is exact once it stays on one piece: a good
-    `guess` costs two passes. A step that leaves the bracket gives way to bisection.
+    `guess` costs two passes. A step that leaves the bracket gives way to bisection. With `rates`,
+    the projection is the one in the norm Σ w²/rates.
     """
     threshold = min(max(guess, low), high)
     last_positive = last_full = -1
     for _ in range(200):
-        mass, positive, full = clipped_mass(values, caps, threshold)
+        mass, slope, positive, full = clipped_mass(values, caps, rates, threshold)
         if mass == 1.0 or (positive == last_positive and full == last_full):
             break
         if mass > 1.0:
             low = threshold
         else:
             high = threshold
-        step = threshold + (mass - 1.0) / (positive - full)
+        step = threshold + (mass - 1.0) / slope
         if step == threshold:
             break
         if low < step < high:
