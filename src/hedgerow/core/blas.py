@@ -1,4 +1,4 @@
-"""Keep the BLAS to one thread while our own threads work, since its idle threads spin and take their cores."""
+"""Keep the BLAS to one thread while ours work, since its idle threads spin and take their cores."""
 
 import contextlib
 import functools
