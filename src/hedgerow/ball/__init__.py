@@ -1,0 +1,1 @@
+"""The smallest enclosing ball, and novelty detection by a ball in a kernel's feature space (SVDD)."""

@@ -1,0 +1,201 @@
+"""The smallest ball that encloses a set of points.
+
+One player picks a centre and the other a point, and the payoff is their squared distance. Any weights α on
+the points give the lower bound Σα_i‖x_i − x̄‖², where x̄ is their weighted mean, and any centre gives the upper
+bound of its farthest point. Few points carry weight at the optimum, so the solver finds the exact ball of
+a small working set, and refills that set with the points farthest from the new centre.
+"""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hedgerow.ball.active_set import exact_weights
+from hedgerow.ball.dual import solve_dual
+from hedgerow.ball.kernels import Linear
+from hedgerow.ball.points import PointBlock, bounding_box, farthest, rounding, sample
+from hedgerow.ball.rows import Matrix, Picked, dense, largest, squared_norms
+from hedgerow.core.blocks import Blocks, ThreadBlocks, row_spans
+from hedgerow.core.budget import Budget
+from hedgerow.core.certificate import Certificate
+from hedgerow.core.errors import InputError
+from hedgerow.core.threads import thread_count
+from hedgerow.core.types import Array
+
+_SAMPLE = 1024  # Points whose mean is the first centre.
+_REFILL = 192  # The least number of far points that a round takes in.
+_EXACT_SUPPORT = 400  # Past this, the active set's cubic cost loses to pairwise steps.
+_PATIENCE = 20  # Rounds in a row that may improve neither bound.
+_THREADED_CELLS = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Ball:
+    """The result of `enclosing_ball`.
+
+    Attributes
+    ----------
+    center : ndarray of shape (dimension,)
+    radius : float
+        No point is farther than this from `center`. It equals `certificate.upper`.
+    support : ndarray of int
+        The row numbers, in rising order, of the points that hold the ball in place.
+    weights : ndarray
+        Their weights, which are positive and add up to 1. `center` is `weights @ points[support]`.
+    certificate : Certificate
+        Bounds on the smallest possible radius.
+    """
+
+    center: Array
+    radius: float
+    support: Array
+    weights: Array
+    certificate: Certificate
+
+
+def enclosing_ball(
+    points: Any,
+    *,
+    tol: float = 1e-9,
+    max_time: float | None = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> Ball:
+    """Return the smallest ball that holds every row of `points`.
+
+    Parameters
+    ----------
+    points : array, memory map, frame or sparse matrix of shape (points, dimension)
+        Arrays of any layout and number type, and CSR matrices, are read in place. The solver
+        keeps 8 bytes a point.
+    tol : float
+        Stop when the radius is proved to be within this share of the smallest.
+    max_time : float, optional
+        Seconds after which to return the ball so far, which still holds every point.
+    n_jobs : int, optional
+        Threads. The default is the usable cores.
+    verbose : bool
+        Show progress on standard error.
+    """
+    if not (isinstance(tol, Real) and 0 <= tol < math.inf):
+        raise InputError(f"tol must be a number of 0 or more; got {tol!r}.")
+    points = _as_points(points)
+    count, threads = points.shape[0], thread_count(n_jobs)
+    spans = row_spans(count, min(threads, points.size // _THREADED_CELLS))
+    blocks = ThreadBlocks([PointBlock(points, span, span.start) for span in spans], threads)
+    with Budget("Enclosing ball", max_time, verbose) as budget:
+        ball = solve_ball(blocks, count, float(tol), budget, threads)
+    ball.certificate.warn_if_unconverged()
+    return ball
+
+
+def solve_ball(blocks: Blocks[PointBlock], count: int, tol: float, budget: Budget, threads: int) -> Ball:
+    """Return the smallest ball of the `count` points in `blocks`."""
+    center, zoom, working = _first_pass(blocks, count)
+    error = rounding(len(center))
+    weights = np.zeros(len(working.index))
+    weights[working.values.argmax()] = 1.0
+    best_dual, best_upper, stalls = 0.0, math.inf, 0
+    while True:
+        offsets, origin = _recentre(working.rows, center, zoom)
+        weights = _solve_working_set(offsets, weights, tol, budget, threads)
+        support = np.flatnonzero(weights)
+        working, offsets, weights = working.take(support), offsets[support], weights[support]
+        shift = weights @ offsets
+        center = origin + shift / zoom
+        moment = weights @ squared_norms(offsets)
+        dual = moment - shift @ shift
+        lower = math.sqrt(max(dual - (error + rounding(len(weights))) * moment, 0.0))
+
+        refill = max(_REFILL, len(weights))
+        far = Picked.join(blocks.run(farthest, center, zoom, lower, refill))
+        upper = math.sqrt(far.values.max(initial=dual)) * (1 + error)
+        budget.report(0, note=f"radius in [{lower / zoom:.9g}, {upper / zoom:.9g}]")
+
+        # Far from the origin, the nearest centre that float64 can hold is this much off.
+        grain = float(np.linalg.norm(np.spacing(center) * zoom)) + (1e-12 + 8 * error) * upper
+        if upper - lower <= tol * lower:
+            converged, reason = True, "The gap is within tol"
+        elif upper - lower <= tol * lower + grain:
+            converged, reason = True, "The gap is as small as float64 allows for these coordinates"
+        elif budget.expired:
+            converged, reason = False, "max_time ran out; raise it for a smaller ball"
+        elif stalls > _PATIENCE:
+            converged, reason = False, "Rounding errors stopped the progress; raise tol"
+        else:
+            stalls = 0 if dual > best_dual or upper < best_upper else stalls + 1
+            best_dual, best_upper = max(best_dual, dual), min(best_upper, upper)
+            far = far.without(working.index)
+            working = Picked.join([working, far.take(largest(far.values, refill))])
+            weights = np.pad(weights, (0, len(working.index) - len(weights)))
+            continue
+        order = working.index.argsort()
+        scope = f"the radius of any ball that holds all {count:,} points"
+        certificate = Certificate(lower / zoom, upper / zoom, converged, reason, scope)
+        return Ball(center, upper / zoom, working.index[order], weights[order], certificate)
+
+
+def _first_pass(blocks: Blocks[PointBlock], count: int) -> tuple[Array, float, Picked]:
+    """Return a rough centre, a zoom that keeps squares within float64's range, and the far points."""
+    rows = Picked.join(blocks.run(sample, -(-count // _SAMPLE))).rows
+    with np.errstate(all="ignore"):
+        center, zoom = rows.sum(axis=0) / rows.shape[0], 1.0
+    far = Picked.join(blocks.run(farthest, center, zoom, 0.0, _REFILL))
+    if not 1e-200 < far.values.max() < 1e200:
+        lows, highs = zip(*blocks.run(bounding_box), strict=True)
+        low, high = np.min(lows, axis=0), np.max(highs, axis=0)
+        half = high / 2 - low / 2
+        if half.max() > 1e300:
+            raise InputError("The points lie too far apart for float64 to hold their distances.")
+        center, zoom = low + half, 2.0 ** -max(math.frexp(half.max())[1], -1000)
+        far = Picked.join(blocks.run(farthest, center, zoom, 0.0, _REFILL))
+    return center, zoom, far.take(largest(far.values, _REFILL))
+
+
+def _recentre(rows: Matrix, center: Array, zoom: float) -> tuple[Matrix, Array]:
+    """Return (rows − origin)·zoom and the origin, which is near `center` so that products lose no digits."""
+    if not sparse.issparse(rows):
+        return (rows - center) * zoom, center
+    # Only a column without zeros can be far from 0, and it can be shifted without filling in.
+    origin = np.where(np.bincount(rows.indices, minlength=len(center)) == rows.shape[0], center, 0.0)
+    offsets = rows.copy()
+    offsets.data = (rows.data - origin[rows.indices]) * zoom
+    return offsets, origin
+
+
+def _solve_working_set(offsets: Matrix, weights: Array, tol: float, budget: Budget, threads: int) -> Array:
+    if np.count_nonzero(weights) <= _EXACT_SUPPORT:
+        return exact_weights(dense(offsets @ offsets.T), weights)
+    caps = np.full(len(weights), np.inf)
+    weights = solve_dual(Linear(), offsets, caps, weights, None, tol / 2, budget, threads)[0]
+    return weights / weights.sum()
+
+
+def _as_points(points: Any) -> Matrix:
+    if np.ma.is_masked(points):
+        raise InputError("points has masked cells. A ball can only enclose finite points.")
+    try:
+        matrix = points if sparse.issparse(points) else np.asarray(points)
+        if matrix.dtype == object:
+            matrix = matrix.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"points must be a table of numbers with no cell missing: {error}.") from None
+    if matrix.dtype.kind not in "fiub":
+        raise InputError(f"points must be real numbers; got {matrix.dtype}.")
+    if matrix.shape[:1] == (0,):
+        raise InputError("There are no points: points has no rows.")
+    if matrix.ndim != 2 or matrix.shape[1] == 0:
+        raise InputError(
+            f"points needs a row for each point and one column or more; got shape {matrix.shape}. "
+            "For points on a line, use points.reshape(-1, 1)."
+        )
+    if sparse.issparse(matrix):
+        matrix = sparse.csr_array(matrix)
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+    return matrix
