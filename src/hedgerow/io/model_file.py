@@ -15,6 +15,7 @@ from hedgerow.core.state import require
 from hedgerow.core.types import Array
 from hedgerow.io.atomic import atomic_output
 from hedgerow.io.packing import pack, unpack
+from hedgerow.io.training_file import TrainingFile
 
 FORMAT_VERSION = 1
 # What a value of the wrong form can raise on its way through NumPy, a constructor or a `check_state`.
@@ -51,8 +52,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     return read_model(path)[0]
 
 
-def write_model(model: Any, path: str | os.PathLike[str], notes: Any) -> None:
-    """`save`, with `notes` beside the model: plain data on how the command line read the training file."""
+def write_model(model: Any, path: str | os.PathLike[str], notes: TrainingFile | None) -> None:
+    """`save`, with `notes` beside the model on how the command line read the training file."""
     if not hasattr(model, "saved_state"):
         raise InputError(f"`save` takes a Hedgerow model, not a {type(model).__name__}. Use pickle for that.")
     tensors: dict[str, Array] = {}
@@ -65,7 +66,7 @@ def write_model(model: Any, path: str | os.PathLike[str], notes: Any) -> None:
         stream.write(seal(tree, tensors))
 
 
-def read_model(path: str | os.PathLike[str]) -> tuple[Any, Any]:
+def read_model(path: str | os.PathLike[str]) -> tuple[Any, TrainingFile | None]:
     """Return the model and the notes of a file."""
     tree, tensors = unseal(path)
     try:
@@ -107,10 +108,10 @@ def unseal(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Array]]:
         raise InputError(f"{path} is damaged: its description of the model cannot be read.") from fault
 
 
-def _rebuild(tree: Any, tensors: dict[str, Array]) -> tuple[Any, Any]:
+def _rebuild(tree: Any, tensors: dict[str, Array]) -> tuple[Any, TrainingFile | None]:
     model = unpack(tree["model"], tensors)
     require(hasattr(model, "saved_state") and tree["model"][3] is not None, "it holds no fitted model")
-    return model, unpack(tree["notes"], tensors)
+    return model, unpack(tree["notes"], tensors, TrainingFile | None)
 
 
 def _checksum(tensors: dict[str, Array]) -> str:

@@ -1,0 +1,240 @@
+"""The one reader of table files: CSV and its relatives, Parquet, workbooks and LIBSVM text.
+
+A file gives raw Arrow tables, which hold text unless the format has types. A `ColumnReader` for each
+column that is wanted then turns them into values.
+"""
+
+import contextlib
+import itertools
+import logging
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hedgerow.core.errors import InputError
+from hedgerow.core.threads import parallel_map, thread_count
+from hedgerow.io.columns import ColumnReader
+from hedgerow.io.delimited import Delimited, read_head
+from hedgerow.io.layout import Layout
+from hedgerow.io.libsvm import is_libsvm
+from hedgerow.io.limits import MOST_CELLS, MOST_COLUMNS, refuse_past
+from hedgerow.io.names import Names
+from hedgerow.io.numbers import decimal_marks
+from hedgerow.io.read_options import ReadOptions
+from hedgerow.io.sources import Source, open_source
+from hedgerow.io.workbook import Workbook
+
+_BATCH_BYTES = 1 << 25
+_THREADED_ROWS = 5000
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_log = logging.getLogger(__name__)
+
+
+def read_table(
+    path: str | os.PathLike[str], options: ReadOptions | None = None, text: Collection[str | int] = ()
+) -> pa.Table:
+    """Read a whole file. The columns in `text`, by name or position, are ids: they stay as typed."""
+    with open_table(path, options, [name for name in text if isinstance(name, str)]) as file:
+        return file.read(text=text)
+
+
+@contextlib.contextmanager
+def open_table(
+    path: str | os.PathLike[str], options: ReadOptions | None = None, expected: Collection[str] = ()
+) -> Iterator["TableFile"]:
+    """Open a file, or standard input for "-". Any `expected` column names help to find the header."""
+    with contextlib.ExitStack() as stack:
+        yield TableFile(stack.enter_context(open_source(path)), options or ReadOptions(), expected, stack)
+
+
+class TableFile:
+    """An open table file. `format` is "text", "parquet", "workbook" or "libsvm"."""
+
+    def __init__(
+        self, source: Source, options: ReadOptions, expected: Collection[str], stack: contextlib.ExitStack
+    ) -> None:
+        self.source, self.options, self.title = source, options, source.title
+        self._rows: Any
+        if source.signature.startswith(b"PAR1"):
+            self.format, self._rows = "parquet", _Parquet(source)
+        elif source.signature.startswith(b"PK\x03\x04"):
+            self.format, self._rows = "workbook", Workbook(source, options, expected, stack)
+        elif source.signature.startswith(b"\xd0\xcf\x11\xe0"):
+            raise InputError(f"{self.title} is an .xls or locked workbook. Save it as plain .xlsx or CSV.")
+        elif is_libsvm(head := read_head(source, options)) and not options.delimiter:
+            self.format, self._rows = "libsvm", None
+        else:
+            self.format, self._rows = "text", Delimited(source, head, options, expected)
+        layout = self._rows.layout if self._rows else Layout(0, ["label"], False, [])
+        self.has_header: bool = layout.has_header
+        self._sample: list[list[str]] = layout.sample
+        header = list(layout.names)
+        # A delimiter at the end of each line makes no column.
+        while (
+            self.has_header
+            and not header[-1]
+            and not any(any(row[len(header) - 1 :]) for row in self._sample)
+        ):
+            header.pop()
+        self.header: list[str] = header
+        self._names = Names(header, self.title)
+        self.names: list[str] = self._names.all
+        self.search, self.find = self._names.search, self._names.find
+
+    def read(self, columns: Iterable[str | int] | None = None, text: Collection[str | int] = ()) -> pa.Table:
+        """Return some or all columns, each as the kind that its cells show, and those in `text` as typed."""
+        raw = self.raw()
+        ids = {self.find(name) for name in text}
+        positions = self.filled(raw) if columns is None else [self.find(name) for name in columns]
+        readers = [self.reader(at, kind="text") if at in ids else self.reader(at) for at in positions]
+        table = convert(raw, positions, readers)
+        tell(readers)
+        return table
+
+    def filled(self, raw: pa.Table) -> list[int]:
+        """Return the position of each column, less a last one that has neither a name nor a value."""
+        spare = not self.header[-1] and raw.columns[-1].null_count == len(raw)
+        return list(range(len(self.names) - spare))
+
+    def reader(self, position: int, **known: Any) -> ColumnReader:
+        """Return a reader for a column. `known` sets its fields, where a model or the command knows them."""
+        known = {"name": self.names[position], "kind": self._kinds.get(position), **known}
+        known["decimal"] = self._decimal or known.get("decimal")
+        wary = self.format == "text" and self._rows.delimiter == ";" and not self._marks
+        return ColumnReader(
+            title=self.title, options=self.options, typed=self.format == "parquet", wary=wary, **known
+        )
+
+    def raw(self) -> pa.Table:
+        """Return all rows, not yet converted."""
+        if self.format == "parquet":
+            refuse_past(MOST_CELLS, self._rows.cells, self.title, "cells")
+        tables, cells = [], 0
+        for table in self.raw_batches():
+            tables.append(table)
+            cells += table.num_rows * table.num_columns
+            refuse_past(MOST_CELLS, cells, self.title, "cells")
+        return pa.concat_tables(tables)
+
+    def raw_batches(self) -> Iterator[pa.Table]:
+        """Yield the rows, not yet converted, some tens of megabytes at a time."""
+        if self.format == "libsvm":
+            raise InputError(f"{self.title} is LIBSVM text, and this command needs a table with columns.")
+        held: list[pa.Table] = []
+        size = blank = 0
+        for table in self._rows.tables():
+            if self.format != "parquet":
+                rows = len(table)
+                table = _without_blank_rows(table)
+                blank += rows - len(table)
+            if len(table):
+                if size >= _BATCH_BYTES:
+                    yield self._joined(held)
+                    held, size = [], 0
+                held.append(table)
+                size += table.get_total_buffer_size()
+        if not held:
+            raise InputError(f"{self.title} has no rows.")
+        if blank:
+            _log.warning(f"{self.title}: rows with only empty cells are left out ({blank:,}).")
+        yield self._joined(held) if self.format == "parquet" else self._check_end(self._joined(held))
+
+    def _joined(self, tables: list[pa.Table]) -> pa.Table:
+        return pa.concat_tables(tables).select(range(len(self.names)))
+
+    def _check_end(self, table: pa.Table) -> pa.Table:
+        """Refuse a quote that swallowed the end of the file, and drop a row of totals."""
+        last = table.columns[-1][-1].as_py() or ""
+        if self.format == "text" and re.search(rf"\n.*{re.escape(self._rows.delimiter)}.*\n\Z", last):
+            raise InputError(f"{self.title}: the quote before {last[:40]!r} is never closed.")
+        first = table.column(0)
+        word = first[-1].as_py() or ""
+        if (
+            len(table) > 1
+            and _TOTAL.fullmatch(word.strip())
+            and pc.index(first, word).as_py() == len(table) - 1
+        ):
+            _log.warning(f"{self.title}: the last row, {word!r}, is taken for totals and left out.")
+            return table[:-1]
+        return table
+
+    @cached_property
+    def _kinds(self) -> dict[int, str]:
+        chosen = {"number": self.options.numbers, "category": self.options.categories}
+        return {self.find(name): kind for kind, names in chosen.items() for name in names}
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        return decimal_marks(itertools.chain.from_iterable(self._sample))
+
+    @property
+    def _decimal(self) -> str | None:
+        """The decimal mark of the whole file, if its first rows prove one."""
+        return "." if self.format == "workbook" or "." in self._marks else "," if self._marks else None
+
+
+def convert(raw: pa.Table, positions: Sequence[int], readers: Sequence[ColumnReader]) -> pa.Table:
+    """Return the columns of `raw` at `positions`, each read by its reader and under its reader's name."""
+
+    def read(at: int) -> Any:
+        try:
+            return readers[at].read(raw.column(positions[at]))
+        except InputError as fault:  # The leftmost fault is reported, whichever thread met it first.
+            return fault
+
+    columns = parallel_map(read, range(len(readers)), thread_count(None) if len(raw) > _THREADED_ROWS else 1)
+    for column in columns:
+        if isinstance(column, InputError):
+            raise column
+    return pa.table(columns, [reader.name for reader in readers])
+
+
+def tell(readers: Iterable[ColumnReader]) -> None:
+    """Log the notices of readers that have finished."""
+    for reader in readers:
+        for notice in reader.closing_notices():
+            _log.warning(notice)
+
+
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    if table.num_columns == 1:  # There an empty cell is a missing value, and the only sign of its row.
+        return table
+    blank = np.ones(len(table), bool)
+    for at in range(table.num_columns):
+        blank &= np.asarray(pc.ascii_is_space(table.column(at)).fill_null(True))
+        if not blank.any():
+            return table
+    return table.filter(~blank)
+
+
+class _Parquet:
+    def __init__(self, source: Source) -> None:
+        import pyarrow.parquet
+
+        self._title = source.title
+        with self._faults():
+            self._file = pyarrow.parquet.ParquetFile(source.open(), buffer_size=1 << 20, pre_buffer=False)
+            names = self._file.schema_arrow.names
+        refuse_past(MOST_COLUMNS, len(names), source.title, "columns")
+        self.cells = self._file.metadata.num_rows * len(names)
+        if not self.cells:
+            raise InputError(f"{source.title} has no rows.")
+        self.layout = Layout(0, [name or f"column{at + 1}" for at, name in enumerate(names)], True, [])
+
+    def tables(self) -> Iterator[pa.Table]:
+        with self._faults():
+            for batch in self._file.iter_batches(min(1 << 16, max(256, (1 << 22) // len(self.layout.names)))):
+                yield pa.Table.from_batches([batch])
+
+    @contextlib.contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowException, OSError, UnicodeError) as fault:
+            raise InputError(f"{self._title} is a damaged Parquet file: {fault}") from None
