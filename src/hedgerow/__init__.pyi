@@ -6,6 +6,15 @@ from .completion.imputer import LowRankImputer as LowRankImputer
 from .boosting.adaboost import AdaBoostClassifier as AdaBoostClassifier
 from .core.certificate import Certificate as Certificate
 from .core.errors import InputError as InputError
+from .games.forecasts import CombinedForecasts as CombinedForecasts
+from .games.forecasts import combine_forecasts as combine_forecasts
+from .games.hedge import Hedge as Hedge
+from .games.oracle import solve_oracle_game as solve_oracle_game
+from .games.rating import NashAverage as NashAverage
+from .games.rating import nash_average as nash_average
+from .games.solution import GameSolution as GameSolution
+from .games.solve import exploitability as exploitability
+from .games.solve import solve_game as solve_game
 from .io.model_file import load as load
 from .io.model_file import save as save
 

@@ -4,6 +4,7 @@ These use LLVM's portable vector types, which it lowers to AVX, NEON or scalar c
 from the start of a C-contiguous array of any dimension, and are never checked.
 """
 
+import math
 from typing import Any
 
 from llvmlite import ir
@@ -185,3 +186,68 @@ def run_below(typing: Any, array: Any, offset: Any, value: Any) -> Any:
         return builder.cttz(builder.not_(bits), ir.IntType(1)(1))
 
     return (types.int64(array, offset, array.dtype), build) if _is_contiguous(array) else None
+
+
+@intrinsic
+def add(typing: Any, a: Any, b: Any) -> Any:
+    """Return a + b, lane by lane."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fadd(*arguments)
+
+    return a(a, a), build
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Any:
+    """Return the larger of a and b, lane by lane, or b where one is NaN."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _larger(builder, *arguments)
+
+    return a(a, a), build
+
+
+@intrinsic
+def lane_max(typing: Any, vector: Any) -> Any:
+    """Return the largest lane of a vector without NaN."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        partial, half = arguments[0], LANES // 2
+        while half:
+            low, high = (_shuffle(builder, partial, range(start, start + half)) for start in (0, half))
+            partial, half = _larger(builder, low, high), half // 2
+        return builder.extract_element(partial, ir.IntType(32)(0))
+
+    return vector.dtype(vector), build
+
+
+@intrinsic
+def power_of_two(typing: Any, vector: Any) -> Any:
+    """Return 2^x for float64 lanes x ≤ 1000. Under −900 it is 0, so that no product is subnormal."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        x, words = arguments[0], ir.VectorType(ir.IntType(64), LANES)
+
+        def every(value: float) -> Any:
+            return ir.Constant(x.type, [value] * LANES)
+
+        def fused(a: Any, b: Any, c: Any) -> Any:
+            return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+
+        magic = every(1.5 * 2**52 + 1023)
+        rounded = builder.fadd(x, magic)  # Its last bits are the exponent field of 2^round(x).
+        whole = builder.shl(builder.bitcast(rounded, words), ir.Constant(words, [52] * LANES))
+        power = builder.fsub(x, builder.fsub(rounded, magic))
+        terms = [every(math.log(2) ** k / math.factorial(k)) for k in range(14)]
+        while len(terms) > 1:  # The fraction's series, summed in pairs to keep the chain short (Estrin).
+            pairs = [fused(terms[k + 1], power, terms[k]) for k in range(0, len(terms) - 1, 2)]
+            terms, power = pairs + terms[2 * len(pairs) :], builder.fmul(power, power)
+        result = builder.fmul(terms[0], builder.bitcast(whole, x.type))
+        return builder.select(builder.fcmp_ordered(">", x, every(-900.0)), result, every(0.0))
+
+    return (vector(vector), build) if vector == Vector(types.float64) else None

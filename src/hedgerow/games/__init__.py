@@ -1,0 +1,1 @@
+"""Zero-sum games, given as a matrix or by oracles, and prediction with expert advice."""

@@ -1,0 +1,73 @@
+"""The answer to a game."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hedgerow.core.certificate import Certificate
+from hedgerow.core.types import Array
+from hedgerow.games.display import Listing, Printable, support_listing
+from hedgerow.games.tables import plain
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class GameSolution(Printable):
+    """Both players' strategies, the value, and bounds that prove how good they are.
+
+    Attributes
+    ----------
+    row_strategy, column_strategy : array
+        The probability of each row and column: a Series if the payoffs were a pandas frame.
+    value : float
+        The expected payoff to the row player when the two strategies meet.
+    certificate : Certificate
+        `row_strategy` wins at least `lower` against anything; `column_strategy` loses at most `upper`.
+    row_labels, column_labels : sequence
+        What the probabilities refer to: labels, positions, or the pure strategies that oracles found.
+    gap_history : array of shape (checks, 2)
+        Iterations done, and the least gap seen by then.
+    """
+
+    row_strategy: Any
+    column_strategy: Any
+    value: float
+    certificate: Certificate
+    row_labels: Sequence[Any]
+    column_labels: Sequence[Any]
+    gap_history: Array
+
+    @property
+    def iterations(self) -> int:
+        """The count of gradient steps, rounds of pivoting and rounds of Hedge or of the oracles."""
+        return int(self.gap_history[-1, 0])
+
+    @property
+    def row_support(self) -> list[tuple[Any, float]]:
+        """The rows that are played, with their probabilities, heaviest first."""
+        return self._support(0)
+
+    @property
+    def column_support(self) -> list[tuple[Any, float]]:
+        """The columns that are played, with their probabilities, heaviest first."""
+        return self._support(1)
+
+    def _support(self, side: int) -> list[tuple[Any, float]]:
+        rows = self._listings(len(self.row_labels) + len(self.column_labels))[side].rows
+        return [(plain(label), weight) for label, weight in rows]
+
+    def _listings(self, limit: int) -> list[Listing]:
+        return [
+            support_listing("row", self.row_labels, np.asarray(self.row_strategy), limit),
+            support_listing("column", self.column_labels, np.asarray(self.column_strategy), limit),
+        ]
+
+    def _summary(self, limit: int) -> tuple[list[str], list[Listing]]:
+        bounds = self.certificate
+        facts = [
+            f"Value to the row player: {self.value if abs(self.value) > bounds.gap else 0:.12g}",
+            f"Proved to lie in [{bounds.lower!r}, {bounds.upper!r}], a gap of {bounds.gap:.2g}.",
+            bounds.reason,
+        ]
+        return facts, self._listings(limit)
