@@ -8,10 +8,11 @@ import math
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
+intrinsic: Any = extending.intrinsic  # Untyped, since callers leave out the first parameter.
 LANES = 8
 
 

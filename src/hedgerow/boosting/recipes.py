@@ -1,0 +1,82 @@
+"""A recipe says how to boost: the algorithm, its rate and the weak learners."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hedgerow.boosting.learners import GivenLearner, GivenSet, GivenVote, weight_keyword
+from hedgerow.boosting.rounds import Gentle, Round, Run, Samme, WeakLearner
+from hedgerow.boosting.votes import TreeVote
+from hedgerow.core.blocks import Blocks
+from hedgerow.core.state import require
+from hedgerow.trees.forest import Forest
+from hedgerow.trees.growing import Grower, TreeSettings
+from hedgerow.trees.rows import Rows
+
+_RETRIES = 10
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Boosting on built-in trees. `smoothing` is SAMME's, or Gentle's ridge, as a share of the weight."""
+
+    algorithm: str
+    rate: float
+    trees: tuple[TreeSettings, ...]
+    smoothing: float = 0.0
+
+    def start(self, training: Any, blocks: Blocks[Rows], seed: int, earlier: Sequence[float] = ()) -> Run:
+        """Return a run on some blocks of a binned set."""
+        problem = training.problem
+        learners: list[WeakLearner] = [
+            Grower(blocks, problem, tree, training.threads).grow for tree in self.trees
+        ]
+        game: Samme | Gentle
+        if self.algorithm == "gentle":
+            game = Gentle(blocks, learners[0], training.classes, self.rate, self.smoothing)
+        else:
+            game = Samme(blocks, learners, training.classes, self.rate, self.smoothing)
+        return Run(
+            game, seed, _RETRIES * any(tree.is_random(len(problem.features)) for tree in self.trees), earlier
+        )
+
+    def vote(self, training: Any, rounds: Sequence[Round]) -> TreeVote:
+        """Return the vote of the rounds of a run."""
+        outputs = [played.outputs for played in rounds if played.outputs is not None]
+        forest = Forest.of([played.learner for played in rounds], training.problem.bins, outputs)
+        return TreeVote(forest, np.array([played.vote_weight for played in rounds], float), training.classes)
+
+    def check_state(self) -> None:
+        """Refuse a recipe from a damaged model file."""
+        require(self.algorithm in ("samme", "gentle") and self.trees, "the recipe is unknown")
+        require(0 < self.rate < np.inf and 0 <= self.smoothing < np.inf, "the recipe's rate is out of range")
+
+
+@dataclass(frozen=True)
+class GivenRecipe:
+    """SAMME on the user's own learners. Those that take no weights are resampled in any case."""
+
+    rate: float
+    estimators: Sequence[Any]
+    resample: bool
+    algorithm = "samme"
+
+    def start(self, training: GivenSet, blocks: Any, seed: int, earlier: Sequence[float] = ()) -> Run:
+        """Return a run on the one block of the rows."""
+        keywords = [None if self.resample else weight_keyword(each) for each in self.estimators]
+        learners = [
+            GivenLearner(estimator, keyword, training, blocks.blocks[0])
+            for estimator, keyword in zip(self.estimators, keywords, strict=True)
+        ]
+        return Run(
+            Samme(blocks, learners, training.classes, self.rate), seed, _RETRIES * (None in keywords), earlier
+        )
+
+    def vote(self, training: GivenSet, rounds: Sequence[Round]) -> GivenVote:
+        """Return the vote of the rounds of a run."""
+        weights = np.array([played.vote_weight for played in rounds], float)
+        return GivenVote(
+            [played.learner for played in rounds], weights, training.classes, training.data.shape[1]
+        )
