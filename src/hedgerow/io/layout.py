@@ -18,6 +18,7 @@ from hedgerow.io.read_options import ReadOptions
 
 HEAD_ROWS = 500  # The rows that the layout is judged on.
 _BATCH_CELLS = 1 << 18
+_COMMENTS = ("#", "%", "@")
 _FIGURE = re.compile(r"[-+−($€£]*[.,]?\d[\d.,:/ \xa0+-]*([eET][-+]?[\d:.]+Z?)?[%)]?")
 _log = logging.getLogger(__name__)
 
@@ -45,8 +46,9 @@ def is_figure(cell: str) -> bool:
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
-    """Return the commonest number of cells, and how many rows have it. Later rows win a tie."""
-    return Counter(map(len, reversed(rows))).most_common(1)[0]
+    """Return the commonest number of cells below any comments, and its count. Later rows win a tie."""
+    table = list(itertools.dropwhile(lambda cells: cells[0].startswith(_COMMENTS), rows)) or rows
+    return Counter(map(len, reversed(table))).most_common(1)[0]
 
 
 def find_layout(head: Iterable[Row], title: str, options: ReadOptions, expected: Collection[str]) -> Layout:
@@ -65,7 +67,7 @@ def find_layout(head: Iterable[Row], title: str, options: ReadOptions, expected:
         first = next(at for at, row in enumerate(rows) if at == first or len(row.cells) == width)
     if first and rows[first - 1].line + 1 == rows[first].line:
         above = rows[first - 1]
-        if len(above.cells) != width and not has_header and not above.cells[0].startswith(("#", "%", "@")):
+        if len(above.cells) != width and not has_header and not above.cells[0].startswith(_COMMENTS):
             raise _ragged(title, above, width)
     if first:
         _log.warning(f"{title}: the table starts in line {rows[first].line}. --skip sets the lines above it.")
