@@ -18,8 +18,15 @@ from hedgerow.core.errors import InputError
 
 # In the order of `--help`. Each is a function that `as_command` describes.
 COMMANDS = {
+    "demo": "hedgerow.cli.fit:demo",
+    "fit": "hedgerow.cli.fit:fit",
     "predict": "hedgerow.cli.predict:predict",
     "evaluate": "hedgerow.cli.predict:evaluate",
+    "game": "hedgerow.cli.game:game",
+    "combine": "hedgerow.cli.combine:combine",
+    "complete": "hedgerow.cli.complete:complete",
+    "recommend": "hedgerow.cli.complete:recommend",
+    "impute": "hedgerow.cli.impute:impute",
 }
 
 

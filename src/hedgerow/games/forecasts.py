@@ -70,7 +70,8 @@ class CombinedForecasts(Printable):
         facts = [f"Forecasts of {len(self.experts):,} experts for {len(self.predictions):,} rounds."]
         if self.scored_rounds:
             facts += [
-                f"Mean {self.loss_name} loss in {self.scored_rounds:,} scored rounds: {self.loss:.6g} combined, "
+                f"Mean {self.loss_name} loss in {self.scored_rounds:,} scored rounds: "
+                f"{self.loss:.6g} combined, "
                 f"{self.best_expert_loss:.6g} for the best expert ({printable(self.best_expert)}), "
                 f"{self.mean_loss:.6g} for the plain mean.",
                 f"Total regret {self.regret:.6g} (bound {self.regret_bound:.6g}).",

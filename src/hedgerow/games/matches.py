@@ -38,7 +38,8 @@ def _square(table: Table) -> Table:
     values, rows, columns = table
     if len(rows) != len(columns) or not len(rows):
         raise InputError(
-            f"The results must be a square table or a list of matches; got {len(rows)} x {len(columns)} numbers."
+            f"The results must be a square table or a list of matches; "
+            f"got {len(rows)} x {len(columns)} numbers."
         )
     if _is_unnamed(rows):
         rows = columns
@@ -56,8 +57,13 @@ def _match_columns(results: Any) -> list[Cells] | None:
     columns: Sequence[Any] = ()
     if (frame := as_frame(results)) is not None:
         columns = frame.columns(range(frame.width)) if frame.width <= 4 else ()
-    elif isinstance(results, list | tuple) and all(isinstance(match, list | tuple) for match in results):
-        if len(set(map(len, results))) == 1 and len(results[0]) <= 4:
+    elif (
+        isinstance(results, list | tuple)
+        and not isinstance(results, Table)
+        and all(isinstance(match, list | tuple) for match in results)
+    ):
+        widths = set(map(len, results))
+        if len(widths) == 1 and max(widths) <= 4:
             columns = list(map(list, zip(*results, strict=True)))
     cells = [read_cells(column, f"column {place} of the results") for place, column in enumerate(columns)]
     return cells if len(cells) >= 2 and cells[0].kind == cells[1].kind == "category" else None
@@ -100,7 +106,7 @@ def _scores(columns: list[Cells], matches: int) -> Array:
         return scores
     for place in np.flatnonzero((scores < 0) | (scores > 1))[:1]:
         raise InputError(
-            f"Match {place} has the result {scores[place]:g}. One result must be from 0 (a loss) to 1 (a win); "
+            f"Match {place} has the result {scores[place]:g}. One result goes from 0 (loss) to 1 (win); "
             "for other scores, give each agent's in its own column."
         )
     return np.concatenate([scores, 1 - scores])

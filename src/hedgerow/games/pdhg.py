@@ -72,7 +72,7 @@ def _halpern(
 def _epoch(
     referee: Referee, row: _Player, column: _Player, offset: float, longest: float
 ) -> tuple[float, float]:
-    """Iterate until a restart is due. Returns the gap, and the strain, which passes 1 if steps are too long."""
+    """Iterate until a restart is due. Returns the gap, and a strain that passes 1 if steps are too long."""
     first = last = math.inf
     k = 0
     while True:

@@ -120,7 +120,7 @@ class WorkingSet:
         return pivots
 
     def _review(self, pivots: int, cut_short: bool) -> None:
-        """Offer the basis's strategies, recruit the replies that beat them, and unpin what was misjudged."""
+        """Offer the basis's strategies, recruit replies that beat them, and unpin what was misjudged."""
         referee, sides = self.referee, (self.rows, self.columns)
         block = referee.payoff.block(self.rows.basic, self.columns.basic)
         weights = basis.equalise(block, self.offset)
@@ -146,7 +146,7 @@ class WorkingSet:
             self.finished = pivots == 0 or self._setbacks > _MOST_SETBACKS
 
     def _mend_basis(self) -> None:
-        """Replace a singular basis: a guessed one by an independent part of the supports, else by one cell."""
+        """Offer the strategies of the basis, recruit better replies, and unpin what was misjudged."""
         places = np.zeros(1, np.intp), np.zeros(1, np.intp)
         if self._guess is not None:
             p, q = self._guess

@@ -50,6 +50,12 @@ class NashAverage(Printable):
         """The agents from best to worst: by rating, then by weight, then by mean advantage."""
         return [plain(self.agents[i]) for i in self._order()]
 
+    @property
+    def standings(self) -> list[tuple[Any, float, float, float]]:
+        """(agent, rating, weight, mean advantage) for each agent, in the order of `ranking`."""
+        ratings, weights, means = (column.tolist() for column in self._columns())
+        return [(plain(self.agents[i]), ratings[i], weights[i], means[i]) for i in self._order()]
+
     def _columns(self) -> list[Array]:
         return [np.asarray(column) for column in (self.ratings, self.weights, self.mean_advantages)]
 

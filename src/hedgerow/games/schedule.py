@@ -66,10 +66,11 @@ def by_both(referee: Referee, warm: bool) -> None:
     elif (cost := crossover_cost(referee, p, q)) <= 10 * _FREE + 200 * payoff.cost:
         opening, allowance = WorkingSet.near(referee, referee.row, referee.column), allowance + 2 * cost
     else:
-        return by_pdhg(referee, cross_over=True)
+        by_pdhg(referee, cross_over=True)
+        return
     gap = math.inf
     while referee.gap < 0.8 * gap:  # The opening goes on for as long as it pays.
         gap = referee.gap
         opening.run(allowance)
         allowance *= 2
-    return by_pdhg(referee, cross_over=True)
+    by_pdhg(referee, cross_over=True)

@@ -39,6 +39,13 @@ class GameSolution(Printable):
     gap_history: Array
 
     @property
+    def value_text(self) -> str:
+        """The value for people: 0 where a solved game's bounds include 0."""
+        bounds = self.certificate
+        noise = bounds.lower <= 0 <= bounds.upper and bounds.converged
+        return "0" if noise else f"{self.value:.12g}"
+
+    @property
     def iterations(self) -> int:
         """The count of gradient steps, rounds of pivoting and rounds of Hedge or of the oracles."""
         return int(self.gap_history[-1, 0])
@@ -66,7 +73,7 @@ class GameSolution(Printable):
     def _summary(self, limit: int) -> tuple[list[str], list[Listing]]:
         bounds = self.certificate
         facts = [
-            f"Value to the row player: {self.value if abs(self.value) > bounds.gap else 0:.12g}",
+            f"Value to the row player: {self.value_text}",
             f"Proved to lie in [{bounds.lower!r}, {bounds.upper!r}], a gap of {bounds.gap:.2g}.",
             bounds.reason,
         ]

@@ -73,13 +73,13 @@ class TableFile:
             self.format, self._rows = "text", Delimited(source, head, options, expected)
         layout = self._rows.layout if self._rows else Layout(0, ["label"], False, [])
         self.has_header: bool = layout.has_header
-        self._sample: list[list[str]] = layout.sample
+        self.sample: list[list[str]] = layout.sample
         header = list(layout.names)
         # A delimiter at the end of each line makes no column.
         while (
             self.has_header
             and not header[-1]
-            and not any(any(row[len(header) - 1 :]) for row in self._sample)
+            and not any(any(row[len(header) - 1 :]) for row in self.sample)
         ):
             header.pop()
         self.header: list[str] = header
@@ -171,7 +171,7 @@ class TableFile:
 
     @cached_property
     def _marks(self) -> set[str]:
-        return decimal_marks(itertools.chain.from_iterable(self._sample))
+        return decimal_marks(itertools.chain.from_iterable(self.sample))
 
     @property
     def _decimal(self) -> str | None:
