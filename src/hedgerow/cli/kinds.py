@@ -21,6 +21,8 @@ KINDS = {
     "AdaBoostClassifier": "hedgerow.cli.classifiers",
     "MarginBoostClassifier": "hedgerow.cli.classifiers",
     "AdaBoostRegressor": "hedgerow.cli.regressors",
+    "MatrixCompleter": "hedgerow.cli.completer_rows",
+    "LowRankImputer": "hedgerow.cli.impute",
 }
 
 

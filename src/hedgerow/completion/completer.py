@@ -14,7 +14,7 @@ from hedgerow.completion.ids import Ids, as_column
 from hedgerow.completion.model import Completion
 from hedgerow.completion.observations import Cells, Observations, observe
 from hedgerow.completion.options import check_count, check_number, make_goal
-from hedgerow.completion.path import PenaltyPath, held_out_share, noise_level
+from hedgerow.completion.path import PenaltyPath, noise_level
 from hedgerow.completion.ratings import TITLES, Ratings, read_pairs, read_ratings
 from hedgerow.completion.solver import solve
 from hedgerow.core.blas import serial_blas
@@ -133,13 +133,12 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):
 
         with Budget("Completing", self.max_time, self.verbose) as budget, serial_blas():
             cells, ids, names = read_ratings(X, y, threads)
-            search = goal.penalty is None and goal.radius is None
-            if search and warm:
+            if goal.searches and warm:
                 last = self.completion_
                 growth = noise_level(cells.values.size, cells.shape)
                 growth /= noise_level(last.rated.size, (len(last.rows), len(last.columns)))
-                goal, search = replace(goal, penalty=last.penalty * growth), False
-            held_out = cells.hold_out(held_out_share(cells.values.size) if search else 0, seed)
+                goal = replace(goal, penalty=last.penalty * growth)
+            held_out = cells.hold_out(0 if warm else goal.held_out_share(cells.values.size), seed)
             data, rated = observe(cells, held_out, (weighting, weighting), bias_ridge, threads)
             del cells, held_out  # As large as the input, and no longer needed.
             start = self._carried_over(data, ids) if warm else None

@@ -164,3 +164,10 @@ class Descent:
                 break
         while fall > max(precision * self.objective, 1e-28 * data.count) and not self.exhausted:
             fall = self.sweep(penalty)
+
+    def approach(self, penalty: float, precision: float) -> None:
+        """Come near `penalty` by stages, since a small one from a cold start gathers false factors."""
+        stage = self.fit_offsets() / 3
+        while stage > 3 * max(penalty, LEAST_PENALTY) and not self.exhausted:
+            self.settle(stage, precision)
+            stage /= 3

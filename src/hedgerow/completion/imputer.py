@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from hedgerow.completion.filling import Filler, Loadings, choose_noise, column_statistics
 from hedgerow.completion.observations import Cells, observe
 from hedgerow.completion.options import make_goal
-from hedgerow.completion.path import PenaltyPath, held_out_share
+from hedgerow.completion.path import PenaltyPath
 from hedgerow.completion.solver import solve
 from hedgerow.core.blas import serial_blas
 from hedgerow.core.budget import Budget
@@ -88,7 +88,7 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Learn how the columns of `X` move together. A column with no value will be filled with 0."""
         goal = make_goal(self.penalty, None, self.max_rank, self.tol)
         threads, seed = thread_count(self.n_jobs), root_seed(self.random_state)
-        rng, search = np.random.default_rng(seed), goal.penalty is None
+        rng = np.random.default_rng(seed)
         with Budget("Imputing", self.max_time, self.verbose) as budget, serial_blas():
             schema, table = Schema.learn_and_encode(_refuse_sparse(X), n_jobs=self.n_jobs)
             positions = np.setdiff1d(np.arange(schema.width, dtype=np.int64), list(schema.special))
@@ -100,9 +100,9 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 warnings.warn(f"Columns with no value will be filled with 0: {listing(empty)}.", stacklevel=2)
 
             centres, spreads, lows, highs = column_statistics(table)
-            sample = _enough_rows(table, counts, rng) if search else table
+            sample = _enough_rows(table, counts, rng) if goal.searches else table
             cells = Cells.from_table((sample - centres) / spreads)
-            held_out = cells.hold_out(held_out_share(cells.values.size) if search else 0, seed)
+            held_out = cells.hold_out(goal.held_out_share(cells.values.size), seed)
             data = observe(cells, held_out, _WEIGHTING, None, threads)[0]
             solution = solve(data, goal, rng, budget)
             loadings = Loadings.plain(solution.factors, data.scale, solution.penalty)

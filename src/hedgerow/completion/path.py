@@ -1,16 +1,17 @@
-"""Choosing the penalty: follow the solution down from rank 0, and stop when held-out error turns."""
+"""Choosing the penalty and the rank: follow the solution down from rank 0 until held-out error turns."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from hedgerow.completion.descent import Descent
+from hedgerow.completion.factors import OFFSETS
 from hedgerow.completion.residual import held_out_loss
 from hedgerow.core.state import require_array
 from hedgerow.core.types import Array
 
 _RATIO = 0.72  # Of each penalty to the last.
-_FIRST_CAP = 62  # With the two offsets, a row of 64 floats.
+_WORTH_A_STEP, _WORTH_WIDENING = 2e-4, 4e-3  # Shares of the held-out squared error.
 
 
 class PenaltyPath(NamedTuple):
@@ -26,55 +27,96 @@ class PenaltyPath(NamedTuple):
         require_array(self.ranks, "the path's ranks", np.int64, self.penalties.shape, low=0)
 
 
-def held_out_share(count: int) -> float:
-    """Return the share of `count` cells that the search should hold out."""
-    return 0.2 if count < 2000 else min(0.1, 300_000 / count)
-
-
 def noise_level(count: int, shape: tuple[int, ...]) -> float:
     """Return about the spectral norm of unit noise on `count` cells, which a good penalty follows."""
     return float(sum(np.sqrt(count / size) for size in shape))
 
 
-def search_penalty(descent: Descent, precision: float, lift_cap: bool) -> tuple[float, PenaltyPath]:
-    """Return the best penalty for all the cells, and leave `descent` at the best factors on the path.
+def first_cap(count: int) -> int:
+    """Return the rank that a fit to `count` cells may reach before held-out cells must speak for more."""
+    return (128 if count < 200_000 else 64 if count < 4_000_000 else 32) - OFFSETS
 
-    Weak factors cost time and add variance, so with `lift_cap` the rank is held to a cap, which doubles
-    whenever it binds while the held-out error is still falling fast.
+
+class Search:
+    """Fits without the held-out cells, and remembers the factors that predict them best.
+
+    Near the noise, hundreds of weak factors lower the objective, cost most of the time, and predict nothing.
+    So with `capped` the rank is held to a cap, which doubles for as long as that lowers the held-out error.
     """
-    everything, most_rank = descent.data, descent.max_rank
-    descent.data = data = everything.training()
-    held = everything.count - data.count
-    if not held or not data.count:
-        descent.data = everything
-        return descent.fit_offsets() / 2, PenaltyPath(np.zeros(0), np.zeros(0), np.zeros(0, np.int64))
-    if lift_cap:
-        descent.max_rank = min(most_rank, _FIRST_CAP)
 
-    penalties = [descent.fit_offsets()]
-    errors, ranks = [held_out_loss(data, descent.factors)], [0]
-    best, best_factors, best_loss, gain = 0, descent.factors, descent.loss, 0.0
-    while penalties[-1] > 1e-6 * penalties[0] and errors[best] > 1e-8 * errors[0] and not descent.exhausted:
-        penalties.append(penalties[-1] * (_RATIO if gain < 0.3 else _RATIO**2))
-        descent.settle(penalties[-1], precision)
-        errors.append(held_out_loss(data, descent.factors))
-        ranks.append(descent.factors.rank)
-        gain, capped = 1 - errors[-1] / errors[best], ranks[-1] >= descent.max_rank
-        if gain > 1e-4:
-            best, best_factors, best_loss = len(errors) - 1, descent.factors, descent.loss
-            if capped and gain > 0.03:
-                descent.max_rank = min(most_rank, 2 * descent.max_rank + 2)
-        elif capped or descent.loss < 0.85 * best_loss:  # A lull means little until the fit has moved on.
-            break
+    def __init__(self, descent: Descent, precision: float, capped: bool) -> None:
+        self.descent, self.precision = descent, precision
+        self.everything, self.most_rank = descent.data, descent.max_rank
+        self.data = self.everything.training()
+        self.held = self.everything.count - self.data.count
+        # A penalty that suits all the cells is this many times one that suits the rest.
+        self.growth = float(np.sqrt(self.everything.count / max(self.data.count, 1)))
+        self.best, self.error = descent.factors, np.inf
+        if capped:
+            descent.max_rank = min(self.most_rank, first_cap(self.everything.count))
 
-    penalty = penalties[best]
-    if 0 < best < len(errors) - 1:
-        nearby = slice(best - 1, best + 2)
-        bend, slope, _ = np.polyfit(np.log(np.divide(penalties[nearby], penalty)), errors[nearby], 2)
-        if bend > 0:
-            penalty *= float(np.clip(np.exp(-slope / (2 * bend)), _RATIO, 1 / _RATIO))
-    descent.data, descent.factors = everything, best_factors
-    path = PenaltyPath(
-        np.array(penalties) * data.scale, np.sqrt(np.divide(errors, held)) * data.scale, np.array(ranks)
-    )
-    return penalty * float(np.sqrt(everything.count / data.count)), path
+    @property
+    def is_possible(self) -> bool:
+        return self.held > 0 and self.data.count > 0
+
+    def _judge(self, least_gain: float) -> tuple[float, float]:
+        """Return the held-out error and its gain over the best, which it replaces past `least_gain`."""
+        error = held_out_loss(self.data, self.descent.factors)
+        gain = 1 - error / self.error
+        if gain > least_gain:
+            self.best, self.error = self.descent.factors, error
+        return error, gain
+
+    def _widen(self, penalty: float) -> bool:
+        """Double a cap that binds the best factors, and return whether that paid."""
+        descent, cap = self.descent, self.descent.max_rank
+        if self.best.rank < cap or cap == self.most_rank or descent.exhausted:
+            return False
+        descent.factors, descent.max_rank = self.best, min(self.most_rank, 2 * cap + OFFSETS)
+        descent.settle(penalty, self.precision)
+        if self._judge(_WORTH_WIDENING)[1] > _WORTH_WIDENING:
+            return True
+        descent.max_rank = cap
+        return False
+
+    def choose_rank(self, penalty: float) -> None:
+        """Leave the descent near the solution for `penalty`, under the cap that predicts best."""
+        self.descent.data = self.data
+        self.descent.approach(penalty / self.growth, self.precision)
+        self.descent.settle(penalty / self.growth, self.precision)
+        self._judge(0)
+        while self.error and self._widen(penalty / self.growth):
+            pass
+        self.descent.data, self.descent.factors = self.everything, self.best
+
+    def choose_penalty(self) -> tuple[float, PenaltyPath]:
+        """Return the best penalty for all the cells, and leave the descent at the path's best factors."""
+        descent = self.descent
+        descent.data = self.data
+        penalties = [descent.fit_offsets()]
+        errors, ranks = [self._judge(0)[0]], [0]
+        best, best_loss, gain = 0, descent.loss, 0.0
+        while penalties[-1] > 1e-6 * penalties[0] and self.error > 1e-8 * errors[0] and not descent.exhausted:
+            penalties.append(penalties[-1] * (_RATIO if gain < 0.3 else _RATIO**2))
+            descent.settle(penalties[-1], self.precision)
+            error, gain = self._judge(_WORTH_A_STEP)
+            errors.append(error)
+            ranks.append(descent.factors.rank)
+            if gain > _WORTH_A_STEP:
+                best, best_loss = len(errors) - 1, descent.loss
+            elif self._widen(penalties[best]):
+                errors[best:], ranks[best:], best_loss = [self.error], [self.best.rank], descent.loss
+                del penalties[best + 1 :]
+            elif ranks[-1] >= descent.max_rank or descent.loss < 0.85 * best_loss:
+                break  # Otherwise a lull means little, as the fit has hardly moved on.
+
+        penalty = penalties[best]
+        if 0 < best < len(errors) - 1:
+            nearby = slice(best - 1, best + 2)
+            bend, slope, _ = np.polyfit(np.log(np.divide(penalties[nearby], penalty)), errors[nearby], 2)
+            if bend > 0:
+                penalty *= float(np.clip(np.exp(-slope / (2 * bend)), _RATIO, 1 / _RATIO))
+        descent.data, descent.factors = self.everything, self.best
+        rmse = np.sqrt(np.divide(errors, self.held)) * self.data.scale
+        path = PenaltyPath(np.array(penalties) * self.data.scale, rmse, np.array(ranks, np.int64))
+        return penalty * self.growth, path

@@ -15,12 +15,13 @@ from hedgerow.completion.bounds import Evidence, nuclear_norm
 from hedgerow.completion.descent import LEAST_PENALTY, Descent
 from hedgerow.completion.factors import Factors
 from hedgerow.completion.observations import Observations
-from hedgerow.completion.path import PenaltyPath, search_penalty
+from hedgerow.completion.path import PenaltyPath, Search
 from hedgerow.completion.residual import FAILURE, Residual
 from hedgerow.core.budget import Budget
 from hedgerow.core.certificate import Certificate
 
 _FLOOR = 1e-6  # An objective under this share of the values' sum of squares counts as that much, for `tol`.
+_LARGE = 1_000_000  # Cells. With fewer, a given penalty's optimum is quick to reach at any rank.
 _COARSE = 1e-3  # The precision that predictions of noisy data need.
 
 
@@ -35,6 +36,21 @@ class Goal:
     radius: float | None = None
     max_rank: int | None = None
     tol: float | None = None
+
+    @property
+    def searches(self) -> bool:
+        return self.penalty is None and self.radius is None
+
+    def tests_rank(self, count: int) -> bool:
+        """Whether a fit to `count` cells caps its rank where held-out error stops gaining."""
+        large = self.radius is None and self.tol is None and count >= _LARGE
+        return self.max_rank is None and (self.searches or large)
+
+    def held_out_share(self, count: int) -> float:
+        """Return the share of `count` cells that a fit from a cold start should hold out."""
+        if not self.searches and not self.tests_rank(count):
+            return 0.0
+        return 0.2 if count < 2000 else min(0.1, 300_000 / count)
 
 
 @dataclass(frozen=True)
@@ -64,13 +80,21 @@ def solve(
 
     if goal.radius is not None:
         form: _PenaltyForm = _RadiusForm(descent, descent.fit_offsets() / 2, goal.radius / data.scale)
-    elif goal.penalty is None:
-        penalty, path = search_penalty(descent, coarse, lift_cap=goal.max_rank is None)
-        form, trial = _PenaltyForm(descent, penalty), descent.factors
     else:
-        form = _PenaltyForm(descent, goal.penalty / data.scale)
-        if start is None:
-            form.approach(coarse)
+        search = Search(descent, coarse, capped=goal.tests_rank(data.count))
+        if goal.penalty is not None:
+            penalty = goal.penalty / data.scale
+            if start is not None:
+                descent.max_rank = max(descent.max_rank, min(most_rank, start.rank))
+            elif search.is_possible:
+                search.choose_rank(penalty)
+            else:
+                descent.approach(penalty, coarse)
+        elif search.is_possible:
+            (penalty, path), trial = search.choose_penalty(), descent.factors
+        else:
+            penalty = descent.fit_offsets() / 2
+        form = _PenaltyForm(descent, penalty)
     if start is not None:
         descent.restart(start)
 
@@ -101,13 +125,6 @@ class _PenaltyForm:
     def __init__(self, descent: Descent, penalty: float) -> None:
         self.descent, self.penalty = descent, penalty
         self.floor = 0.0
-
-    def approach(self, precision: float) -> None:
-        """Lower the penalty by stages, since a small one from a cold start gathers false factors."""
-        stage = self.descent.fit_offsets() / 3
-        while stage > 3 * max(self.penalty, LEAST_PENALTY) and not self.descent.exhausted:
-            self.descent.settle(stage, precision)
-            stage /= 3
 
     def settle(self, precision: float, depth: int) -> None:
         self.descent.settle(self.penalty, precision, depth)
