@@ -68,6 +68,20 @@ class Voter(ClassifierMixin, BaseEstimator):
         total = self.vote_.reach()
         return (own - scores.max(axis=1)) / total if total else np.zeros(len(rows))
 
+    def contributions(self, X: Any) -> Array:
+        """Return exact SHAP values: a column for each feature, then the base value.
+
+        A row adds up to `decision_function`. Past two classes the shape is (rows, classes, features + 1).
+        """
+        data, vote = self._read(X), tree_vote(self, "contributions")
+        values = vote.explainer.contributions(data, self.n_jobs)
+        if not len(vote.weights):
+            values[:, :, -1] = self._prior_scores()
+        slope, offset = self._decision_line(vote.weights.sum())
+        values *= slope
+        values[:, :, -1] += offset
+        return values[:, 0] if values.shape[1] == 1 else values
+
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """Yield `predict` after each round."""
         return map(self._labels, self._staged(X))
@@ -157,8 +171,12 @@ class Voter(ClassifierMixin, BaseEstimator):
         data = self._read(X)
         if len(self.vote_.weights):
             return self.vote_.scores(data, self.n_jobs)
+        return np.tile(self._prior_scores(), (data.shape[0], 1))
+
+    def _prior_scores(self) -> Array:
+        """Return the scores of a vote with no learners, whose probabilities are the prior."""
         prior = self.temperature_ * np.log(np.maximum(self.class_prior_, 1e-300))
-        return np.tile(np.diff(prior) if len(prior) == 2 else prior, (data.shape[0], 1))
+        return np.diff(prior) if len(prior) == 2 else prior
 
     def _staged(self, X: Any) -> Iterator[Array]:
         data = self._read(X)
@@ -224,6 +242,18 @@ class FittedTree:
 
     def __repr__(self) -> str:
         return f"FittedTree(depth={self.get_depth()}, leaves={self.get_n_leaves()})"
+
+
+def tree_vote(model: Voter, job: str) -> TreeVote:
+    """Return a fitted classifier's vote, or refuse `job` if its learners are not the built-in trees."""
+    check_is_fitted(model)
+    if not isinstance(model.vote_, TreeVote):
+        names = sorted({type(learner).__name__ for learner in model.estimators_})
+        raise InputError(
+            f"{job} needs the built-in trees, but this model boosts {listing(names)} as it was given. "
+            "Fit with no estimator, or keep this model with pickle."
+        )
+    return model.vote_
 
 
 def _weighted(matrix: Any, labels: Array, sample_weight: Any, class_weight: Any, classes: Array) -> Labelled:

@@ -13,6 +13,7 @@ import numpy as np
 
 from hedgerow.core.state import require, require_array
 from hedgerow.core.types import Array
+from hedgerow.trees.contributions import Explainer
 from hedgerow.trees.forest import Forest
 from hedgerow.trees.predictor import Predictor
 from hedgerow.trees.routing import add_votes
@@ -57,6 +58,11 @@ class TreeVote:
         """`leaf_votes` for every node of the forest."""
         forest = self.forest
         return leaf_votes(forest.majority, forest.outputs, self.weights[forest.owner], self.classes)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        """The forest, ready to give Shapley values of the scores."""
+        return Explainer(self.predictor, *self.node_votes, score_columns(self.classes))
 
     @property
     def discrete(self) -> bool:
