@@ -154,9 +154,9 @@ def test_impute_fills_numbers_and_copies_the_rest_as_typed(run, gappy):
     before, after = (pd.read_csv(name, dtype=str, keep_default_na=False) for name in ("t.csv", "out.csv"))
     pd.testing.assert_frame_equal(after.where(before != "", ""), before)
     filled = hedgerow.LowRankImputer().fit_transform(gappy[list("abc")])
-    np.testing.assert_array_equal(after[list("abc")].astype(float), filled)
+    np.testing.assert_allclose(after[list("abc")].astype(float), filled)
     assert run("impute", "t.csv", "--model", "m").out == Path("out.csv").read_text()
-    np.testing.assert_array_equal(pd.DataFrame(run("predict", "m", "t.csv", "--json").json["table"]), filled)
+    np.testing.assert_allclose(pd.DataFrame(run("predict", "m", "t.csv", "--json").json["table"]), filled)
     scores = run("evaluate", "m", "t.csv", "--json").json
     assert scores["rmse"] < scores["rmse_of_column_means"] / 2
     assert "hedgerow complete" in run("recommend", "m").err

@@ -168,10 +168,10 @@ def _read_wide(file: TableFile, raw: pa.Table, columns: list[int], user: int | N
     seen = ~np.isnan(matrix)
     if seen.all():
         values, counts = np.unique(matrix, return_counts=True)
-        marker = values[0] if counts[0] > counts[-1] else values[-1]
+        marker = values[counts.argmax()]
         raise InputError(
             f"{file.title} was read as a wide table, but no cell is empty. If a value such as {marker:g} "
-            f"means 'not rated', pass --missing={marker:g}. If it is a list, pass --user, --item and --rating."
+            f"means 'not rated', pass --missing={marker:g}. For a list, pass --user, --item and --rating."
         )
     if (
         len(matrix) > _WIDEST_LIST
