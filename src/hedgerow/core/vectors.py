@@ -14,6 +14,7 @@ from numba.extending import models, register_model
 
 intrinsic: Any = extending.intrinsic  # Untyped, since callers leave out the first parameter.
 LANES = 8
+BYTES = 64
 
 
 class Vector(types.Type):
@@ -252,3 +253,38 @@ def power_of_two(typing: Any, vector: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", x, every(-900.0)), result, every(0.0))
 
     return (vector(vector), build) if vector == Vector(types.float64) else None
+
+
+@intrinsic
+def move_bytes(
+    typing: Any,
+    places: Any,
+    offset: Any,
+    keys: Any,
+    source: Any,
+    low: Any,
+    span: Any,
+    inside: Any,
+    outside: Any,
+) -> Any:
+    """In `BYTES` places, turn `source` into `inside` if the key is in [low, low + span], else `outside`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(ir.IntType(8), BYTES)
+
+        def spread(value: Any) -> Any:
+            byte = builder.trunc(value, vector.element)
+            first = builder.insert_element(ir.Constant(vector, ir.Undefined), byte, ir.IntType(32)(0))
+            return _shuffle(builder, first, [0] * BYTES)
+
+        source, low, span, inside, outside = map(spread, arguments[3:])
+        address = _address(context, builder, signature, arguments, vector)
+        at_keys = _address(context, builder, types.void(keys, types.int64), arguments[2:0:-1], vector)
+        held, shifted = builder.load(address, align=1), builder.sub(builder.load(at_keys, align=1), low)
+        target = builder.select(builder.icmp_unsigned("<=", shifted, span), inside, outside)
+        builder.store(
+            builder.select(builder.icmp_unsigned("==", held, source), target, held), address, align=1
+        )
+
+    fits = _is_contiguous(places) and _is_contiguous(keys)
+    return (types.void(places, types.int64, keys, *[types.int64] * 5), build) if fits else None

@@ -20,7 +20,7 @@ from hedgerow.core.types import Array
 from hedgerow.core.vectors import prefetch
 from hedgerow.trees.layout import KeyTable, SparseKeys, in_subset, key_at, passes_limit
 
-TILE = 4096  # Rows gathered at a time.
+TILE = 2048  # Rows gathered at a time.
 FEW_ROWS = 128  # Up to here it pays to note which keys occur, so that the search can skip the rest.
 
 PROBE = np.dtype(
@@ -177,10 +177,14 @@ def _accumulate(
     width, tick = len(sample.key_counts), min(scale.count_bits, 1)
     for first in range(0, len(rows), TILE):
         tile = rows[first : first + TILE]
+        # A run of rows without gaps, as at the root, is read fastest by column.
+        unbroken = sample.by_column.row_step == 1 and np.int64(tile[-1]) - np.int64(tile[0]) == len(tile) - 1
+        for index in range(0 if unbroken else len(tile)):
+            start = starts[index] = tile[index] * width
+            prefetch(sample.by_row, start)
+            prefetch(sample.by_row, start + width - 1)
         for index in range(len(tile)):
             row = tile[index]
-            starts[index] = row * width
-            prefetch(sample.by_row, row * width)
             offsets[index] = planes[sample.labels[row]] * stride
             amount = np.int64(max(sample.weights[row], scale.least) * scale.unit)
             amounts[index] = ((amount or 1) << scale.count_bits) + tick
@@ -193,42 +197,66 @@ def _accumulate(
                 amounts[index] = ((amount or 1) << scale.count_bits) + tick * label
                 offsets[index] = label * stride
             if sparse is None:
-                _add_dense(
-                    sample.by_row, starts[: len(tile)], offsets, amounts, features, sample.key_counts, out
-                )
+                run = np.int64(tile[0]) if unbroken else -1
+                _add_dense(sample, run, starts, offsets[: len(tile)], amounts, features, out)
             else:
                 _add_sparse(sparse, tile, offsets, amounts, features, sample.key_counts, sample.places, out)
     if sparse is not None:
         _add_zeros(sparse.zero_key, features, sample.key_counts, stride, out)
 
 
-@subkernel
+@subkernel(forceinline=True)
 def _add_dense(
-    keys: Array, starts: Array, offsets: Array, amounts: Array, features: Array, key_counts: Array, out: Array
+    sample: Sample, run: int, starts: Array, offsets: Array, amounts: Array, features: Array, out: Array
 ) -> None:
+    """Add the rows whose keys begin at `starts`, or unless `run` is −1, the rows from `run` on."""
+    keys, counts, step = sample.by_row, sample.key_counts, sample.by_column.feature_step
+    columns = sample.by_column.keys[max(run, 0) :]
     # Four features at a time: their histograms fit the first-level cache, and the loop's overhead is shared.
     place, done = 0, 0
     while done + 4 <= len(features):
         a, b, c, d = features[done], features[done + 1], features[done + 2], features[done + 3]
-        keys_a, keys_b, keys_c, keys_d = keys[a:], keys[b:], keys[c:], keys[d:]
         out_a = out[place:]
-        out_b = out_a[key_counts[a] :]
-        out_c = out_b[key_counts[b] :]
-        out_d = out_c[key_counts[c] :]
-        for index in range(len(starts)):
-            start, offset, amount = uint64(starts[index]), uint64(offsets[index]), amounts[index]
-            key_a, key_b, key_c, key_d = keys_a[start], keys_b[start], keys_c[start], keys_d[start]
-            out_a[offset + key_a] += amount
-            out_b[offset + key_b] += amount
-            out_c[offset + key_c] += amount
-            out_d[offset + key_d] += amount
-        place += key_counts[a] + key_counts[b] + key_counts[c] + key_counts[d]
+        out_b = out_a[counts[a] :]
+        out_c = out_b[counts[b] :]
+        outs = out_a, out_b, out_c, out_c[counts[c] :]
+        if run >= 0:
+            _add_four(columns, None, offsets, amounts, (a * step, b * step, c * step, d * step), outs)
+        elif b == a + 1 and c == a + 2 and d == a + 3:  # Compiled apart, this needs three registers fewer.
+            _add_four(keys, starts, offsets, amounts, (a, a + 1, a + 2, a + 3), outs)
+        else:
+            _add_four(keys, starts, offsets, amounts, (a, b, c, d), outs)
+        place += counts[a] + counts[b] + counts[c] + counts[d]
         done += 4
     for rest in range(done, len(features)):
         feature = features[rest]
-        for index in range(len(starts)):
-            out[uint64(place + offsets[index] + keys[uint64(starts[index] + feature)])] += amounts[index]
-        place += key_counts[feature]
+        for index in range(len(offsets)):
+            key = (
+                columns[uint64(feature * step + index)] if run >= 0 else keys[uint64(starts[index] + feature)]
+            )
+            out[uint64(place + offsets[index] + key)] += amounts[index]
+        place += counts[feature]
+
+
+@subkernel(forceinline=True)
+def _add_four(
+    keys: Array,
+    starts: Array | None,
+    offsets: Array,
+    amounts: Array,
+    shifts: tuple[int, ...],
+    outs: tuple[Array, ...],
+) -> None:
+    a, b, c, d = uint64(shifts[0]), uint64(shifts[1]), uint64(shifts[2]), uint64(shifts[3])
+    out_a, out_b, out_c, out_d = outs
+    for index in range(len(offsets)):
+        start = uint64(index if starts is None else starts[index])
+        offset, amount = uint64(offsets[index]), amounts[index]
+        key_a, key_b, key_c, key_d = keys[start + a], keys[start + b], keys[start + c], keys[start + d]
+        out_a[offset + key_a] += amount
+        out_b[offset + key_b] += amount
+        out_c[offset + key_c] += amount
+        out_d[offset + key_d] += amount
 
 
 @subkernel

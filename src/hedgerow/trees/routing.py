@@ -6,16 +6,15 @@ faster for small trees.
 """
 
 import numpy as np
-from numba import uint8, uint64
+from numba import uint64
 
 from hedgerow.core.kernel import kernel, subkernel
 from hedgerow.core.types import Array
-from hedgerow.core.vectors import trailing_zeros
+from hedgerow.core.vectors import BYTES, move_bytes, trailing_zeros
 from hedgerow.trees.layout import KeyTable, SparseKeys, in_subset, key_at, passes_limit
 
 TILE = 2048  # Rows routed at a time. `scratch` must hold this many uint32.
 _MOST_PASSES = 200  # A sweep with more passes than this loses to a walk.
-_FEWEST_ROWS = 64
 
 
 @kernel
@@ -30,10 +29,10 @@ def route(
 ) -> None:
     """Write the leaves of the rows from `first` on into `leaves`."""
     sweeps = sparse is None and table.row_step == 1 and table.keys.itemsize == 1 and len(nodes) < 256
-    sweeps = sweeps and len(leaves) >= _FEWEST_ROWS and _passes(nodes, subsets) <= _MOST_PASSES
+    sweeps = sweeps and len(leaves) >= BYTES and _passes(nodes, subsets) <= _MOST_PASSES
     for start in range(0, len(leaves), TILE):
         tile = leaves[start : start + TILE]
-        if sweeps:
+        if sweeps and len(tile) >= BYTES:
             places = scratch.view(np.uint8)[: len(tile)]
             _sweep(nodes, subsets, table.keys[first + start :], table.feature_step, places)
             for row in range(len(tile)):
@@ -112,9 +111,10 @@ def _sweep(nodes: Array, subsets: Array, keys: Array, feature_step: int, places:
 @subkernel
 def _move(places: Array, column: Array, source: int, low: int, span: int, inside: int, outside: int) -> None:
     """Move the rows at node `source`: those with a key from `low` to `low + span` go to `inside`."""
-    for row in range(len(places)):
-        target = uint8(inside) if uint8(column[row] - uint8(low)) <= uint8(span) else uint8(outside)
-        places[row] = target if places[row] == uint8(source) else places[row]
+    last = len(places) - BYTES  # The last vector overlaps the one before; a second move changes nothing.
+    for start in range(0, last, BYTES):
+        move_bytes(places, start, column, source, low, span, inside, outside)
+    move_bytes(places, last, column, source, low, span, inside, outside)
 
 
 @kernel
