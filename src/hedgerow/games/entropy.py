@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hedgerow.core.budget import Budget
 from hedgerow.core.certificate import Certificate
 from hedgerow.core.errors import InputError
 from hedgerow.core.types import Array
@@ -16,8 +17,10 @@ from hedgerow.games import basis
 from hedgerow.games.referee import Guarantee, Referee, judge
 
 _TIE = 1e-9  # Payoffs this close, as a share of the range in play, may be equal.
-_SLACK = 2e-14  # The value is lowered by this share, so that rounding cannot leave no optimal strategy.
-_UNUSED = 1e-10  # A weight that only the slack explains.
+_RIDGE = (
+    1e-15  # Keeps λ finite. A constraint is then missed by ridge·λ, which is under 1e-7 even at near ties.
+)
+_UNUSED = 1e-10  # A weight that only the ridge explains.
 _MOST_ENTRIES = 1 << 27
 _MOST_STEPS = 200
 
@@ -71,35 +74,53 @@ def _spread(payoffs: Array, optimal: Array, referee: Referee) -> tuple[Array, bo
     margins = margins[:, margins.min(axis=0) < 0]  # The other columns can never bind.
     if margins.size == 0:
         return np.full(len(optimal), 1 / len(optimal)), True
-    margins = margins / abs(margins).max(axis=0) + _SLACK
-    weights, settled = _newton(margins, referee)
+    margins = margins / np.minimum(abs(margins).max(axis=0), referee.range or np.inf)
+    weights, settled = _newton(margins, referee.budget)
     used = (weights > _UNUSED) | (optimal > 0)
     if not used.all():
         weights[~used] = 0
-        weights[used], settled = _newton(margins[used], referee)
+        weights[used], settled = _newton(margins[used], referee.budget)
     return weights, settled
 
 
-def _newton(margins: Array, referee: Referee) -> tuple[Array, bool]:
-    """Minimise Σ exp(margins·λ) over λ ≥ 0. Returns the terms scaled to sum to 1, and whether it settled."""
-    from scipy.optimize import nnls
-    from scipy.special import logsumexp, softmax
-
-    exponents = np.zeros(len(margins))
+def _newton(margins: Array, budget: Budget) -> tuple[Array, bool]:
+    """Minimise Σ exp(Aλ) + ridge·‖λ‖²/2 over λ ≥ 0. Returns exp(Aλ) scaled to sum to 1, and whether it settled."""
+    multipliers, exponents = np.zeros(margins.shape[1]), np.zeros(len(margins))
+    terms = np.exp(exponents)
     for _ in range(_MOST_STEPS):
-        weights = softmax(exponents)
-        if referee.budget.expired:
-            return weights, False
-        root = np.sqrt(weights)
-        multipliers = nnls(margins * root[:, None], root * (exponents - 1), maxiter=50 * sum(margins.shape))[
-            0
-        ]
-        step = margins @ multipliers - exponents
-        decrement = weights @ step**2
-        length, level = 1.0, logsumexp(exponents)
-        while logsumexp(exponents + length * step) > level - 0.1 * length * decrement + 1e-13:
+        if budget.expired:
+            break
+        violations = np.where(multipliers > 0, np.inf, -(terms @ margins))
+        count = min(np.count_nonzero(violations > 0), np.count_nonzero(multipliers) + len(margins))
+        active = np.argsort(-violations, kind="stable")[:count]
+        columns, old, root = margins[:, active], multipliers[active], np.sqrt(terms)
+        step = _least_squares(columns * root[:, None], root * (exponents - 1)) - old
+        change = columns @ step
+        decrement = terms @ change**2 + _RIDGE * step @ step
+        length = 1.0
+        while length > 1e-30:
+            rise = terms @ np.expm1(np.minimum(length * change, 600))
+            rise += _RIDGE * length * (old + length * step / 2) @ step
+            if (
+                rise <= 1e-14 * terms.sum() - 0.1 * length * decrement
+                and (exponents + length * change).max() < 50
+            ):
+                break
             length /= 2
-        exponents = exponents + length * step
-        if length * decrement < 1e-17:
-            return softmax(exponents), True
-    return softmax(exponents), False
+        multipliers[active] = old + length * step
+        exponents = exponents + length * change
+        terms = np.exp(exponents)
+        if decrement < 1e-15 * terms.sum():
+            return terms / terms.sum(), True
+    return terms / terms.sum(), False
+
+
+def _least_squares(matrix: Array, target: Array) -> Array:
+    """Return the x ≥ 0 that minimises ‖matrix·x − target‖² + ridge·‖x‖²."""
+    from scipy.optimize import nnls
+
+    width = matrix.shape[1]
+    if not width:
+        return np.zeros(0)
+    system = np.vstack([matrix, np.sqrt(_RIDGE) * np.eye(width)])
+    return nnls(system, np.append(target, np.zeros(width)), maxiter=100 * len(system))[0]

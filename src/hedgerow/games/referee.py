@@ -14,6 +14,7 @@ from hedgerow.core.types import Array
 from hedgerow.games.payoff import Payoff, Product
 
 _RANGE_ROWS = 32
+_OUTLYING = 30  # The range counts for at most this many times the usual spread.
 
 
 class Guarantee(NamedTuple):
@@ -118,11 +119,17 @@ class Referee:
         """A lower bound on the range of the payoffs among the supports and best responses.
 
         A strategy that does worse than its own player's guarantee is not in play, whatever weight
-        it still has. So a dominated row of −1e9 cannot excuse a wide gap.
+        it still has. So a dominated row of −1e9 cannot excuse a wide gap. Nor can a few
+        such cells that are almost never played, since outliers are discounted.
         """
         if not self._range_is_current:
             rows, columns = _in_play(self.row, self.column), _in_play(self.column, self.row)
-            self._range = float(np.ptp(self.payoff.block(rows[:_RANGE_ROWS], columns)))
+            rows = rows[:_RANGE_ROWS]
+            block = self.payoff.block(rows, columns)
+            self._range = float(np.ptp(block))
+            if self.gap <= self.tol * self._range or self.exact:
+                usual = _usual_spread(block, self.row.strategy[rows], self.column.strategy[columns])
+                self._range = min(self._range, _OUTLYING * usual)
             self._range_is_current = True
         return self._range
 
@@ -140,6 +147,16 @@ class Referee:
             reason = "The gap stopped falling before it reached tol; raise tol, or try another method."
         lower, upper = 0.0 - self.row.concedes, self.column.concedes
         return Certificate(lower, upper, self.converged, reason, self.payoff.scope)
+
+
+def _usual_spread(block: Array, p: Array, q: Array) -> float:
+    """Return how far payoffs lie from their median: the median of those that differ, or the mean in play."""
+    distances = abs(block - np.median(block))
+    if not distances.any():
+        return 0.0
+    return max(
+        float(np.median(distances[distances > 0])), float(p @ distances @ q) / (p.sum() * q.sum() or 1.0)
+    )
 
 
 def _in_play(own: Guarantee, other: Guarantee) -> Array:

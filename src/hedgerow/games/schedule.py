@@ -34,6 +34,8 @@ def by_pdhg(referee: Referee, *, cross_over: bool = False) -> None:
     for p, q, gap in pdhg.restarts(referee):
         iterations = referee.iterations - start
         work = iterations * iteration_cost
+        if not math.isfinite(gap):  # Payoffs that span hundreds of orders of magnitude overflow the steps.
+            return
         referee.record(gap)
         if cross_over and not (referee.exact or referee.spent):
             cost = crossover_cost(referee, p, q)

@@ -59,7 +59,8 @@ def solve_game(
     tol = check_tol((1e-2 if method == "hedge" else 1e-6) if tol is None else tol)
     if method == "hedge" and (max_entropy or (tol == 0 and max_iter is None and max_time is None)):
         raise InputError('method="hedge" never reaches an exact equilibrium, as tol=0 and max_entropy need.')
-    with Budget("Solving the game", max_time, verbose) as budget:
+    # A solver may overflow without harm, since the referee keeps only strategies that it has proved good.
+    with Budget("Solving the game", max_time, verbose) as budget, np.errstate(all="ignore"):
         game = as_game(payoff, thread_count(n_jobs))
         start = _start(game, warm_start)
         referee = Referee(game.values, *start, 0 if max_entropy else tol, budget, check_max_iter(max_iter))
