@@ -40,6 +40,9 @@ def feed(reader, *cells):
         (["yes", "no", "NA", "?", "None"], ["yes", "no", None, None, "None"]),
         (["US", "NA", "?"], ["US", "NA", None]),
         (["TRUE", "false", "NA"], [True, False, None]),
+        (["Yes", "yes", "YES.", "yes", "No", "no", "No"], [*["yes"] * 4, *["No"] * 3]),
+        (["AA", "Aa", "aa", "AaBb", "aabb"], ["AA", "Aa", "aa", "AaBb", "aabb"]),
+        (["La Paz", "La\xa0Paz "], ["La Paz", "La Paz"]),
         (["1.2.3", "1.10.0"], ["1.2.3", "1.10.0"]),
     ],
 )
@@ -74,6 +77,7 @@ def test_date_spellings(cells):
         (["01/02/2024", "03/04/2024"], "'01/02/2024'.*--date-order"),
         ([*MANY, "about 7"], "row 200 has 'about 7'.*--missing.*--categories"),
         (["1.5", "2.5", "3,5"], "row 3 has '3,5'.*--decimal"),
+        ([*MANY, *["unknown"] * 999], "--missing 'unknown'"),
         (["1", "inf"], "infinite in row 2"),
         (["2024-01-01", "2024-01-02", "2024-02-31"], "row 3 has '2024-02-31'"),
         (["30/01/2024", "31/01/2024", "31/02/2024"], "row 3 has '31/02/2024'"),
@@ -90,6 +94,7 @@ def test_options_settle_doubt():
     assert feed(reader({"decimal": ","}), "1,234", "1.234") == [1.234, 1234]
     assert feed(reader({"date_order": "mdy"}), "01/02/2024") == [day(2024, 1, 2)]
     assert feed(reader({"missing": ("99", "gone")}), "99.00", "gone", "1") == [None, None, 1]
+    assert feed(reader(literal=True), "yes", "Yes") == ["yes", "Yes"]
     assert feed(reader(kind="number"), "007") == [7]
     assert feed(reader(kind="text"), "007", "7.0", "NA") == ["007", "7.0", "NA"]
 

@@ -171,6 +171,18 @@ def test_a_workbook_gives_the_clean_table(read):
         read(sink.getvalue(), sheet="other")
 
 
+def test_text_in_a_workbook_can_have_another_decimal_mark_than_its_numbers(read):
+    book = openpyxl.Workbook()
+    for row in (["true", "typed"], [1.234, "1.234"], [2.5, "1.234,5"]):
+        book.active.append(row)
+    book.save(sink := io.BytesIO())
+    assert read(sink.getvalue()) == {"true": [1.234, 2.5], "typed": [1234, 1234.5]}
+    book.active["B3"], book.active["A3"] = "7", "2,5"
+    book.active["A2"] = "1,5"
+    book.save(sink := io.BytesIO())
+    assert read(sink.getvalue()) == {"true": [1.5, 2.5], "typed": [1234, 7]}
+
+
 def test_columns_are_found_as_people_type_them(tmp_path):
     (tmp_path / "t.csv").write_text(" Unit  Price ,a,A,b,b\n1,2,3,4,5\n")
     with open_table(tmp_path / "t.csv") as file:

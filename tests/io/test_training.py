@@ -104,6 +104,19 @@ def test_without_a_header_columns_go_by_place(learn, match, header):
         match(training, "5,6,7,8\n")
 
 
+def test_a_delimiter_at_each_line_end_shifts_no_column(learn, match):
+    training = learn("u,1,2,\nv,3,4,\n", "1")
+    for text in ("u,5,6,\n", "u,5,6\n", "5,6,\n", "5,6\n"):
+        assert list(match(training, text).values()) == [[5], [6]]
+
+
+def test_a_header_is_there_or_not_as_in_training(learn, match):
+    training = learn("0,1,y\n5,6,a\n7,8,b\n", options=ReadOptions(header=True))
+    assert match(training, "1,0\n3,4\n") == {"0": [4], "1": [3]}
+    training = learn("red,a\nblue,b\n", "2", ReadOptions(header=False))
+    assert match(training, "red\nblue\n") == {"column1": ["red", "blue"]}
+
+
 def test_libsvm_indices_mean_the_same_in_every_file(learn, match):
     training = learn("+1 0:1 2:0.5\n-1 1:2\n-1\n", None)
     assert training.target.to_pylist() == [1, -1, -1]

@@ -27,6 +27,7 @@ COMMANDS = {
     "complete": "hedgerow.cli.complete:complete",
     "recommend": "hedgerow.cli.complete:recommend",
     "impute": "hedgerow.cli.impute:impute",
+    "novelty": "hedgerow.cli.novelty:novelty",
 }
 
 

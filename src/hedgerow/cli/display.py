@@ -12,6 +12,8 @@ from typing import Any, TypeAlias
 Result: TypeAlias = dict[str, Any]
 
 _MOST_ROWS = 20
+_SPELLED_OUT = {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R squared"}
+_FIGURE = re.compile(r"-?[\d,.]*(e[-+]\d+)?%?")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -128,11 +130,12 @@ def _grid(rows: list[list[Any]], indent: str, is_table: bool) -> Iterator[str]:
 
     texts = [[_spell(value) for value in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
+    figures = [is_table and all(map(_FIGURE.fullmatch, column[1:])) for column in zip(*texts, strict=True)]
     for row in texts:
         cells = []
-        for text, width, example in zip(row, widths, rows[-1], strict=True):
+        for text, width, to_right in zip(row, widths, figures, strict=True):
             gap = " " * (width - cell_len(text))
-            cells.append(gap + text if is_table and type(example) in (int, float) else text + gap)
+            cells.append(gap + text if to_right else text + gap)
         yield (indent + "  ".join(cells)).rstrip()
 
 
@@ -148,7 +151,7 @@ def _spell(value: Any) -> str:
 
 
 def _title(key: str) -> str:
-    return _printable(key[:1].upper() + key[1:].replace("_", " "))
+    return _SPELLED_OUT.get(key) or _printable(key[:1].upper() + key[1:].replace("_", " "))
 
 
 def _printable(text: str) -> str:

@@ -22,6 +22,7 @@ KINDS = {
     "MarginBoostClassifier": "hedgerow.cli.classifiers",
     "AdaBoostRegressor": "hedgerow.cli.regressors",
     "MatrixCompleter": "hedgerow.cli.completer_rows",
+    "SVDD": "hedgerow.cli.novelty_rows",
     "LowRankImputer": "hedgerow.cli.impute",
 }
 
@@ -36,6 +37,7 @@ class Job:
     target: str | None = None
     probabilities: bool = False
     drop_unlabelled: bool = False
+    outlier: str | None = None
 
     @property
     def kind(self) -> Any:
@@ -71,8 +73,7 @@ class Job:
             if len(truth):
                 used += len(truth)
                 yield features, truth
-        reader.unseen.clear()  # What a label outside `levels` means is for the caller to say.
-        for notice in reader.closing_notices():
+        for notice in reader.closing_notices(unseen=False):  # What those mean is for the caller to say.
             tell(notice)
         if not used:
             raise InputError(f"No row has a value for {reader.name!r}.")

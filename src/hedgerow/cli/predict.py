@@ -49,8 +49,13 @@ def evaluate(
         Option("--target", "-t", metavar="COLUMN", help="The true values. Default: as in training."),
     ] = None,
     drop_unlabelled: DropUnlabelled = False,
+    outlier: Annotated[
+        str | None, Option(metavar="LABEL", help="For a novelty detector: the label of outliers.")
+    ] = None,
     threads: Threads = None,
 ) -> Result:
     """Measure a model on a table whose true values are known."""
-    with open_job(model, file, reading, threads, target=target, drop_unlabelled=drop_unlabelled) as job:
+    with open_job(
+        model, file, reading, threads, target=target, drop_unlabelled=drop_unlabelled, outlier=outlier
+    ) as job:
         return job.kind.score_rows(job)

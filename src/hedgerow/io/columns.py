@@ -1,39 +1,29 @@
 """From a column of text to numbers, dates, booleans or categories, without a silent misread."""
 
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NoReturn
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hedgerow.core.cells import Kind
 from hedgerow.core.errors import InputError
-from hedgerow.core.schema import level_text, listing
-from hedgerow.io import dates, numbers
+from hedgerow.core.schema import level_text
+from hedgerow.io import dates, labels, numbers
 from hedgerow.io.read_options import DATE_ORDERS, ReadOptions
 
 _SAMPLE = 1000  # The cells that a column's kind is judged on. All cells must then fit that kind.
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
-_MOST_COMPARED = 10_000  # Levels that are compared for slips of spelling.
+_FEW = 10
 
 
 def is_text(column: Any) -> bool:
     """Whether an Arrow column holds text, dictionary-encoded or not."""
     held = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     return held in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def level_key(text: str) -> str:
-    """Return a form that is the same for "Yes", "yes." and " YES", and for 007, 7 and 7.0."""
-    text = unicodedata.normalize("NFKC", text).strip().casefold().removeprefix("'").removesuffix(".")
-    whole = re.fullmatch(r"\+?(-?)0*(\d+)(?:[.,]0{1,2})?", text)
-    return whole[1] + whole[2] if whole else text
 
 
 @dataclass
@@ -54,8 +44,8 @@ class ColumnReader:
     levels: Sequence[str] | None = None
     typed: bool = False  # The file has types of its own, so that its text is not numbers.
     wary: bool = False  # The file may come from where 1.234 is over a thousand.
+    literal: bool = False  # The user asked for categories, so "a" and "A" are two.
     notices: list[str] = field(default_factory=list)
-    unseen: Counter[str] = field(default_factory=Counter)
     _rows: int = 0
 
     def read(self, column: Any) -> Any:
@@ -77,49 +67,58 @@ class ColumnReader:
             return self._read_text(
                 pa.chunked_array([pa.DictionaryArray.from_arrays(encoded.indices, spelled)])
             )
-        return (
-            column.cast(pa.float64(), safe=False)
-            if self._marked and pa.types.is_integer(column.type)
-            else column
-        )
+        if self._marked and pa.types.is_integer(column.type):
+            return column.cast(pa.float64(), safe=False)
+        return column
 
     def _read_text(self, column: Any) -> Any:
-        open_minded = self.kind is None and not self.typed
-        doubtful = self.wary and not self._mark
-        if (
-            (open_minded or self.kind == "number")
-            and not (self.unit or doubtful)
-            and column.type == pa.string()
-        ):
-            values = numbers.quick_numbers(column, self._mark, self._gaps(numbers.NOT_A_NUMBER))
-            if values is not None and not (open_minded and _whole(values) and numbers.zero_padded(column)):
-                self.kind, self.unit = "number", ""
-                return values
+        if (values := self._plain_numbers(column)) is not None:
+            self.kind, self.unit = "number", ""
+            return values
         encoded = _encode(column)
-        codes = encoded.indices
-        texts = pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.string()))
-        if not pc.all(pc.string_is_ascii(texts)).as_py():
-            texts = pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()], pa.string())
+        typed, codes = encoded.dictionary.cast(pa.string()), encoded.indices
+        texts = labels.tidy(typed)
         if self.kind not in ("category", "text"):
-            figures = numbers.plain_spelling(_without(texts, self._gaps(numbers.NOT_A_NUMBER)))
+            figures = numbers.plain_spelling(labels.without(texts, self._gaps(numbers.NOT_A_NUMBER)))
             guessed = self.kind is None
             self.kind = self.kind or self._judge(figures, codes)
             if self.kind != "category":
-                parse = {"number": self._numbers, "date": self._dates, "boolean": _booleans}[self.kind]
-                values = parse(figures)
+                values = {"number": self._numbers, "date": self._dates, "boolean": _booleans}[self.kind](
+                    figures
+                )
                 misfits = pc.and_(figures.is_valid(), values.is_null())
                 if pc.any(misfits).as_py():
                     self._refuse(texts, codes, misfits, guessed)
                 return values.take(codes)
-        labels = self._new_labels(texts) if self.levels is None else self._known_labels(encoded, texts)
-        distinct = labels.dictionary_encode()
+        named = (
+            self._new_labels(texts, codes)
+            if self.levels is None
+            else self._matcher.match(typed, texts, codes)
+        )
+        distinct = named.dictionary_encode()
         return pa.DictionaryArray.from_arrays(distinct.indices.take(codes), distinct.dictionary)
+
+    def _plain_numbers(self, column: Any) -> Any:
+        """The fast way, for the usual column. None leaves the column to the general way."""
+        guessing = self.kind is None and not self.typed
+        if not (guessing or self.kind == "number") or self.unit or column.type != pa.string():
+            return None
+        if self._doubtful and pc.any(pc.match_substring(column, ".")).as_py():
+            return None
+        values = numbers.quick_numbers(column, self._mark, self._gaps(numbers.NOT_A_NUMBER))
+        return (
+            None
+            if values is None or (guessing and _whole(values) and numbers.zero_padded(column))
+            else values
+        )
 
     def _judge(self, figures: Any, codes: Any) -> Kind:
         present = codes.filter(figures.is_valid().take(codes))
         if len(present) == 0:
             return "category" if self.typed else "number"
         sample = figures.take(present[:: max(1, len(present) // _SAMPLE)])
+        if len(distinct := figures.drop_null()) > _FEW:  # Rows that all say "unknown" must not hide numbers.
+            sample = distinct[:: max(1, len(distinct) // _SAMPLE)]
 
         def share(pattern: str) -> float:
             return pc.mean(pc.match_substring_regex(sample, pattern)).as_py()
@@ -130,33 +129,44 @@ class ColumnReader:
             return "date"
         if self.typed:
             return "category"
-        if pc.all(pc.is_in(pc.utf8_lower(figures.drop_null()), pa.array(["true", "false"]))).as_py():
+        if pc.all(pc.is_in(pc.utf8_lower(distinct), pa.array(["true", "false"]))).as_py():
             return "boolean"
         if share(numbers.LOOKS_NUMERIC) <= 0.5:
             return "category"
         if code := numbers.zero_padded(figures):
-            self._notice(f"has codes such as {code!r}, so it is read as categories. --numbers overrides that")
+            self.notices.append(
+                f"has codes such as {code!r}, so it is read as categories. --numbers overrides that"
+            )
             return "category"
         unit = numbers.find_unit(sample.to_pylist())
         fits = pc.or_(*(numbers.parse_numbers(figures, mark, unit).is_valid() for mark in ".,"))
         others, fitting = figures.filter(pc.invert(fits)).drop_null(), pc.sum(fits).as_py()
         # A few stray words do not make categories of numbers, but "2, 3, 4, more" are categories.
-        if pc.mean(fits.take(present)).as_py() >= 0.9 or (len(others) <= 3 and fitting > 10):
+        if pc.mean(fits.take(present)).as_py() >= 0.9 or (len(others) <= 3 and fitting > _FEW):
             self.unit = unit
             return "number"
-        self._notice(f"mixes numbers with text such as {others[0].as_py()!r}, so it is read as categories")
+        self.notices.append(
+            f"mixes numbers with text such as {others[0].as_py()!r}, so it is read as categories"
+        )
         return "category"
 
     @property
     def _mark(self) -> str | None:
         return self.options.decimal or self.decimal
 
+    @property
+    def _doubtful(self) -> bool:
+        return self.wary and not self._mark
+
     def _numbers(self, figures: Any) -> Any:
         if self.unit is None:
             self.unit = numbers.find_unit(figures.drop_null()[:_SAMPLE].to_pylist())
         values = numbers.parse_numbers(figures, self._mark, self.unit)
-        doubtful = self.wary and not self._mark
-        if self.options.decimal or self._rows or (values.null_count == figures.null_count and not doubtful):
+        if (
+            self.options.decimal
+            or self._rows
+            or (values.null_count == figures.null_count and not self._doubtful)
+        ):
             return values
         readings = {mark: numbers.parse_numbers(figures, mark, self.unit) for mark in ".,"}
         mark = self._choose(figures, readings, self.decimal, "--decimal . or --decimal ,")
@@ -213,7 +223,8 @@ class ColumnReader:
     def _refuse(self, texts: Any, codes: Any, misfits: Any, guessed: bool) -> NoReturn:
         row = pc.index(misfits.take(codes), True).as_py()
         cell = texts[codes[row].as_py()].as_py()[:60]
-        advice = [f"pass --missing {cell!r} if it marks a gap"]
+        few = pc.sum(misfits).as_py() <= 3
+        advice = [f"pass --missing {cell!r} if it marks a gap"] if few else []
         if self.kind == "number" and re.fullmatch(r"[-+]?\d+[.,][\d.,]+", cell):
             advice = ["name the decimal mark with --decimal"]
         elif self.kind == "date" and re.match(r"\d\d?[-/.]\d\d?[-/.]", cell):
@@ -224,85 +235,39 @@ class ColumnReader:
         verb = "holds" if guessed else "must hold"
         raise InputError(
             f"{self._where} {verb} {held}, but row {self._rows + row + 1:,} has {cell!r}. "
-            f"Mend the cell, or {', or '.join(advice)}."
+            f"{', or '.join(['Mend such cells', *advice])}."
         )
 
-    def _new_labels(self, texts: Any) -> Any:
+    def _new_labels(self, texts: Any, codes: Any) -> Any:
         if self.kind == "text" or self.typed:
-            return _without(texts, self._gaps({""}))
-        # Beside US or EMEA, NA is a place.
-        places = pc.any(
-            pc.match_substring_regex(_without(texts, self._gaps(numbers.NOT_A_VALUE)), "^[A-Z]{2,4}$")
-        )
-        labels = _without(texts, self._gaps(numbers.NOT_A_VALUE - ({"NA"} if places.as_py() else set())))
-        first: dict[str, str] = {}
-        for label in labels.drop_null().to_pylist() if len(labels) <= _MOST_COMPARED else ():
-            if first.setdefault(level_key(label), label) != label and len(label) > 1:
-                self._notice(f"has both {first[level_key(label)]!r} and {label!r}, which count as different")
-                break
-        return labels
+            return labels.without(texts, self._gaps({""}))
+        texts = labels.without(texts, self._gaps(labels.usual_gaps(texts)))
+        if not self.literal:
+            texts, notice = labels.merge_spellings(texts, codes)
+            if notice:
+                self.notices.append(notice)
+        return texts
 
     @cached_property
-    def _known(self) -> Any:
-        return pa.array(self.levels, pa.string())
+    def _matcher(self) -> labels.LevelMatcher:
+        return labels.LevelMatcher(self.levels or (), self.options.missing)
 
-    @cached_property
-    def _by_key(self) -> dict[str, str | None]:
-        """The level that has each key, or None if several have it."""
-        found: dict[str, str | None] = {}
-        for level in self.levels or ():
-            key = level_key(level)
-            found[key] = None if key in found else level
-        return found
+    def closing_notices(self, unseen: bool = True) -> list[str]:
+        """Return what a user should know of the batches read, with or without the values outside `levels`."""
+        matched = self._matcher.notices(self._rows, unseen) if self.levels else []
+        return [f"Column {self.name!r} {text}." for text in dict.fromkeys([*self.notices, *matched])]
 
-    def _known_labels(self, encoded: Any, texts: Any) -> Any:
-        """Match texts to a model's levels: exactly if possible, else by `level_key`."""
-        raw = encoded.dictionary.cast(pa.string())
-        texts = pc.if_else(pc.is_in(raw, self._known), raw, texts)
-        strangers = np.flatnonzero(~np.asarray(pc.is_in(texts, self._known)))
-        if not len(strangers):
-            return texts
-        labels = texts.to_pylist()
-        counts = np.bincount(encoded.indices.drop_null().to_numpy(), minlength=len(labels))
-        for at in strangers[counts[strangers] > 0].tolist():
-            label = labels[at]
-            if label in numbers.NOT_A_VALUE or label in self.options.missing:
-                labels[at] = None
-            elif (level := self._by_key.get(level_key(label))) is not None:
-                labels[at] = level
-                if not self.notices and label != level.strip():
-                    self._notice(f"has {label!r}, which is read as {level!r}, as spelled in training")
-            else:
-                self.unseen[label if len(self.unseen) < 3 else next(iter(self.unseen))] += int(counts[at])
-        return pa.array(labels, pa.string())
-
-    def closing_notices(self) -> list[str]:
-        """Return what a user should know of the batches read."""
-        if self.unseen:
-            rows, examples = self.unseen.total(), listing([label[:40] for label in self.unseen])
-            self._notice(
-                f"has values not seen in training, such as {examples}, in {rows:,} of {self._rows:,} rows"
-            )
-        return self.notices
-
-    def _gaps(self, markers: Any) -> Any:
-        return pa.array([*markers, *self.options.missing], pa.string())
+    def _gaps(self, markers: Collection[str]) -> list[str]:
+        return [*markers, *self.options.missing]
 
     @property
     def _where(self) -> str:
         return f"{self.title}: column {self.name!r}"
 
-    def _notice(self, text: str) -> None:
-        self.notices.append(f"Column {self.name!r} {text}.")
-
 
 def _encode(column: Any) -> Any:
     encoded = column.dictionary_encode().combine_chunks()
     return encoded.dictionary_decode().dictionary_encode() if encoded.dictionary.null_count else encoded
-
-
-def _without(texts: Any, gaps: Any) -> Any:
-    return pc.if_else(pc.is_in(texts, gaps), None, texts)
 
 
 def _whole(values: Any) -> bool:

@@ -9,13 +9,13 @@ import contextlib
 import csv
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.csv
 
 from hedgerow.core.errors import InputError
-from hedgerow.io.layout import HEAD_ROWS, Row, find_layout, gather, is_figure, usual_width
+from hedgerow.io.layout import HEAD_ROWS, Expected, Row, find_layout, gather, is_figure, usual_width
 from hedgerow.io.limits import LONGEST_LINE
 from hedgerow.io.read_options import ReadOptions
 from hedgerow.io.sources import Source
@@ -40,9 +40,7 @@ def read_head(source: Source, options: ReadOptions) -> list[str]:
 class Delimited:
     """A text file whose cells are separated by a delimiter."""
 
-    def __init__(
-        self, source: Source, head: list[str], options: ReadOptions, expected: Collection[str]
-    ) -> None:
+    def __init__(self, source: Source, head: list[str], options: ReadOptions, expected: Expected) -> None:
         csv.field_size_limit(LONGEST_LINE)
         self.source, self._encoding = source, options.encoding
         given = options.delimiter

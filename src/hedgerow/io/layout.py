@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 
@@ -16,6 +16,8 @@ from hedgerow.io.names import name_key
 from hedgerow.io.numbers import NOT_A_NUMBER
 from hedgerow.io.read_options import ReadOptions
 
+# Names that a header would have. None says that no header is expected, so that it takes proof to see one.
+Expected: TypeAlias = Collection[str] | None
 HEAD_ROWS = 500  # The rows that the layout is judged on.
 _BATCH_CELLS = 1 << 18
 _COMMENTS = ("#", "%", "@")
@@ -51,7 +53,7 @@ def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
     return Counter(map(len, reversed(table))).most_common(1)[0]
 
 
-def find_layout(head: Iterable[Row], title: str, options: ReadOptions, expected: Collection[str]) -> Layout:
+def find_layout(head: Iterable[Row], title: str, options: ReadOptions, expected: Expected) -> Layout:
     """Tell title rows, the header and data apart. A row that has the `expected` names is the header."""
     rows = [Row(line, [cell.strip() for cell in cells]) for line, cells in head]
     rows = [row for row in rows if any(row.cells)]
@@ -60,7 +62,7 @@ def find_layout(head: Iterable[Row], title: str, options: ReadOptions, expected:
     width, _ = usual_width([row.cells for row in rows])
     refuse_past(MOST_COLUMNS, width, title, "columns")
     body = [row.cells for row in rows if len(row.cells) == width]
-    judge = _Judge(body, {name_key(name) for name in expected}, options.missing)
+    judge = _Judge(body, expected, options.missing)
     first = 0 if options.skip is not None else judge.count_titles(rows)
     has_header = judge.is_header(rows[first].cells) if options.header is None else options.header
     if not has_header:  # Above data, a row of the right width is data too, with empty cells.
@@ -85,8 +87,8 @@ def find_layout(head: Iterable[Row], title: str, options: ReadOptions, expected:
 class _Judge:
     """Compares a row near the top with the columns below it."""
 
-    def __init__(self, body: list[list[str]], expected: set[str], missing: Collection[str]) -> None:
-        self.expected = expected
+    def __init__(self, body: list[list[str]], expected: Expected, missing: Collection[str]) -> None:
+        self.expected, self.wants_proof = {name_key(name) for name in expected or ()}, expected is None
         self.gaps = {*NOT_A_NUMBER, *missing}
         self.columns = list(zip(*(body[1:] or body), strict=True))
         self.used = sum(map(any, zip(*body, strict=True)))
@@ -114,6 +116,8 @@ class _Judge:
     def is_header(self, cells: list[str]) -> bool:
         if self._is_expected(cells) or self._heads_figures(cells):
             return True
+        if self.wants_proof:
+            return False
         pairs = list(zip(self._padded(cells), self.columns, self.figures, strict=False))
         numbered = [(cell, column) for cell, column, figures in pairs if figures and cell]
         if numbered:  # Years or 0, 1, 2 are names if they count up above numbers of another form.
@@ -132,8 +136,9 @@ class _Judge:
         return 2 * recurring < len(pairs) or (len(self.columns[0]) == 1 and not self.expected)
 
     def _is_expected(self, cells: list[str]) -> bool:
-        found = self.expected.intersection(name_key(cell) for cell in cells if not is_figure(cell))
-        return 2 * len(found) > len(self.expected)
+        found = self.expected.intersection(map(name_key, cells))
+        words = sum(not is_figure(name) for name in found)
+        return 2 * words > len(self.expected) or len(found) == len(self.expected) > 1
 
     def _heads_figures(self, cells: list[str]) -> bool:
         """Whether words stand above numbers, and are more than a slip in a row of data."""

@@ -29,7 +29,7 @@ def open_matched(
     if notes is not None:
         options = dataclasses.replace(options, missing=(*notes.missing, *options.missing))
     expected = (schema.names or ()) if schema else tuple(notes.roles.values()) if notes else ()
-    with open_table(path, options, () if notes and not notes.has_header else expected) as file:
+    with open_table(path, options, None if notes and not notes.has_header else expected) as file:
         yield MatchedFile(file, notes)
 
 
@@ -43,9 +43,7 @@ class MatchedFile:
         """Return where the file has these training columns: by name, or by place if a header is lacking."""
         file, notes = self.file, self._notes
         if notes is not None and not (file.has_header and notes.has_header):
-            order = self._order(
-                notes.columns, [name for name in notes.columns if name != notes.target], names
-            )
+            order = self._order(notes, names)
             found = list(map({name: at for at, name in enumerate(order)}.get, names))
         elif file.has_header:
             found = [file.search(name) for name in names]
@@ -59,14 +57,17 @@ class MatchedFile:
             )
         return [at for at in found if at is not None]
 
-    def _order(self, *orders: Sequence[str]) -> Sequence[str]:
-        """Return the first of these lists of names that is as long as the file is wide."""
-        for order in orders:
-            if len(order) == len(self.file.names):
+    def _order(self, notes: TrainingFile, names: Sequence[str]) -> Sequence[str]:
+        """Name the file's columns: all those of training, all but the target, or only those needed."""
+        columns = [name for name in notes.columns if name]
+        width = len(self.file.names)
+        width -= self.file.ends_blank and (width > len(columns) or "" in notes.columns)
+        for order in (columns, [name for name in columns if name != notes.target], names):
+            if len(order) == width:
                 return order
         raise InputError(
-            f"{self.file.title} has {len(self.file.names):,} columns, and the training file had "
-            f"{len(orders[0]):,}. Without a header in both, columns are matched by their place."
+            f"{self.file.title} has {width:,} columns, and the training file had {len(columns):,}. "
+            "Without a header in both, columns are matched by their place."
         )
 
     def reader(self, position: int, name: str, **known: Any) -> ColumnReader:

@@ -35,7 +35,6 @@ _UNIT = re.compile(
 LOOKS_NUMERIC = (
     rf"^[-+(<>~]?{_CURRENCY}? ?-?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?( ?%| ?{_CURRENCY}| \pL\S*)?[-)]?$"
 )
-EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 may be one and a bit, or over a thousand.
 
 
 def _pattern(mark: str | None) -> str:
@@ -75,7 +74,7 @@ def parse_numbers(texts: Any, mark: str | None, unit: str) -> Any:
     return pc.replace_substring(texts, ",", ".").cast(pa.float64())
 
 
-def quick_numbers(column: Any, mark: str | None, gaps: Any) -> Any:
+def quick_numbers(column: Any, mark: str | None, gaps: list[str]) -> Any:
     """Return a column of ordinary numbers and `gaps` as float64 with no regular expression, or else None."""
 
     def as_is(texts: Any) -> Any:
@@ -83,7 +82,7 @@ def quick_numbers(column: Any, mark: str | None, gaps: Any) -> Any:
 
     def cleaned(texts: Any) -> Any:
         texts = pc.ascii_trim_whitespace(texts)
-        texts = pc.if_else(pc.is_in(texts, gaps), None, texts)
+        texts = pc.if_else(pc.is_in(texts, pa.array(gaps)), None, texts)
         return pc.replace_substring(texts, ",", ".") if mark == "," else texts
 
     if mark == "," and pc.any(pc.match_substring(column, ".")).as_py():

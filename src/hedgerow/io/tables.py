@@ -21,7 +21,7 @@ from hedgerow.core.errors import InputError
 from hedgerow.core.threads import parallel_map, thread_count
 from hedgerow.io.columns import ColumnReader
 from hedgerow.io.delimited import Delimited, read_head
-from hedgerow.io.layout import Layout
+from hedgerow.io.layout import Expected, Layout
 from hedgerow.io.libsvm import is_libsvm
 from hedgerow.io.limits import MOST_CELLS, MOST_COLUMNS, refuse_past
 from hedgerow.io.names import Names
@@ -46,7 +46,7 @@ def read_table(
 
 @contextlib.contextmanager
 def open_table(
-    path: str | os.PathLike[str], options: ReadOptions | None = None, expected: Collection[str] = ()
+    path: str | os.PathLike[str], options: ReadOptions | None = None, expected: Expected = ()
 ) -> Iterator["TableFile"]:
     """Open a file, or standard input for "-". Any `expected` column names help to find the header."""
     with contextlib.ExitStack() as stack:
@@ -57,7 +57,7 @@ class TableFile:
     """An open table file. `format` is "text", "parquet", "workbook" or "libsvm"."""
 
     def __init__(
-        self, source: Source, options: ReadOptions, expected: Collection[str], stack: contextlib.ExitStack
+        self, source: Source, options: ReadOptions, expected: Expected, stack: contextlib.ExitStack
     ) -> None:
         self.source, self.options, self.title = source, options, source.title
         self._rows: Any
@@ -77,9 +77,7 @@ class TableFile:
         header = list(layout.names)
         # A delimiter at the end of each line makes no column.
         while (
-            self.has_header
-            and not header[-1]
-            and not any(any(row[len(header) - 1 :]) for row in self.sample)
+            self.has_header and not header[-1] and not any(any(row[len(header) - 1 :]) for row in self.sample)
         ):
             header.pop()
         self.header: list[str] = header
@@ -105,11 +103,20 @@ class TableFile:
     def reader(self, position: int, **known: Any) -> ColumnReader:
         """Return a reader for a column. `known` sets its fields, where a model or the command knows them."""
         known = {"name": self.names[position], "kind": self._kinds.get(position), **known}
-        known["decimal"] = self._decimal or known.get("decimal")
-        wary = self.format == "text" and self._rows.delimiter == ";" and not self._marks
-        return ColumnReader(
-            title=self.title, options=self.options, typed=self.format == "parquet", wary=wary, **known
+        if len(self._marks) == 1:  # The first rows prove one decimal mark for the whole file.
+            (known["decimal"],) = self._marks
+        wary = (
+            self.format == "workbook" or getattr(self._rows, "delimiter", None) == ";" or "," in self._marks
         )
+        literal, typed = self._kinds.get(position) == "category", self.format == "parquet"
+        return ColumnReader(
+            title=self.title, options=self.options, typed=typed, wary=wary, literal=literal, **known
+        )
+
+    @property
+    def ends_blank(self) -> bool:
+        """Whether the first rows all end in a delimiter, with no name above it."""
+        return not self.header[-1] and bool(self.sample) and not any(row[-1] for row in self.sample)
 
     def raw(self) -> pa.Table:
         """Return all rows, not yet converted."""
@@ -172,11 +179,6 @@ class TableFile:
     @cached_property
     def _marks(self) -> set[str]:
         return decimal_marks(itertools.chain.from_iterable(self.sample))
-
-    @property
-    def _decimal(self) -> str | None:
-        """The decimal mark of the whole file, if its first rows prove one."""
-        return "." if self.format == "workbook" or "." in self._marks else "," if self._marks else None
 
 
 def convert(raw: pa.Table, positions: Sequence[int], readers: Sequence[ColumnReader]) -> pa.Table:

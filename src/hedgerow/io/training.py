@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from hedgerow.core.errors import InputError
-from hedgerow.io.columns import ColumnReader, is_text, level_key
+from hedgerow.io.columns import ColumnReader, is_text
+from hedgerow.io.labels import level_key
 from hedgerow.io.libsvm import sparse_batches
 from hedgerow.io.tables import TableFile, convert, tell
 from hedgerow.io.training_file import Spelling, TrainingFile
@@ -95,7 +96,9 @@ def describe(
         order: Any = file.options.date_order or reader.date_order if reader.kind == "date" else None
         if decimal or order or reader.unit:
             spellings[reader.name] = Spelling(decimal, order, reader.unit or "")
-    return TrainingFile(tuple(file.names), file.has_header, target, file.options.missing, spellings, roles)
+    spare = file.ends_blank and file.names[-1] not in {target, *roles.values(), *(r.name for r in readers)}
+    columns = (*file.names[:-1], "") if spare else tuple(file.names)
+    return TrainingFile(columns, file.has_header, target, file.options.missing, spellings, roles)
 
 
 def labelled_rows(labels: Any, name: str, drop_unlabelled: bool, above: int = 0) -> Any:

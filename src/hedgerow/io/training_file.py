@@ -17,6 +17,7 @@ class Spelling:
 class TrainingFile:
     """`columns` are all those of the file, in order, so that a later file needs no header.
 
+    A last name of "" says that each line ended in a delimiter.
     `spellings` has the columns that need one. `roles` names the columns that a command gave some part
     other than feature or target, such as "user" and "item".
     """

@@ -5,14 +5,14 @@ import itertools
 import logging
 import warnings
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 
 from hedgerow.core.errors import InputError
 from hedgerow.core.schema import level_text, listing
-from hedgerow.io.layout import HEAD_ROWS, Row, find_layout, gather
+from hedgerow.io.layout import HEAD_ROWS, Expected, Row, find_layout, gather
 from hedgerow.io.limits import LARGEST_WORKBOOK, refuse_past
 from hedgerow.io.read_options import ReadOptions
 from hedgerow.io.sources import Source
@@ -24,7 +24,7 @@ class Workbook:
     """The sheet that `--sheet` names, or else the first visible one."""
 
     def __init__(
-        self, source: Source, options: ReadOptions, expected: Collection[str], stack: contextlib.ExitStack
+        self, source: Source, options: ReadOptions, expected: Expected, stack: contextlib.ExitStack
     ) -> None:
         try:
             import openpyxl
@@ -85,4 +85,6 @@ def _text(cell: Any) -> str:
     value = cell.value
     if type(value) is int and not cell.number_format.strip("0"):  # The format 00000 shows a code's zeros.
         return str(value).zfill(len(cell.number_format))
-    return "" if value is None else level_text(value)
+    text = "" if value is None else level_text(value)
+    # A true number must not look like the text 1.234, which may be over a thousand.
+    return text + "0" if type(value) is float and text[-4:-3] == "." else text
