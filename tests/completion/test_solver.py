@@ -146,7 +146,7 @@ def test_the_randomised_norm_bound_is_true_and_tight():
     size, count = 1300, 30_000
     rows, columns = rng.integers(size, size=(2, count), dtype=np.int32)
     cells = Cells(rows, columns, rng.uniform(-1, 1, count), (size, size))
-    data = observe(cells, cells.hold_out(0, 0), (0.5, 0.5), None, 2)[0]
+    data = observe(cells.blocks(0, 0, 2), (0.5, 0.5), None, 2)
     matrix = np.zeros(cells.shape)
     np.add.at(matrix, (rows, columns), cells.values / data.scale)
     matrix /= np.sqrt(np.outer(data.sides[0].weights, data.sides[1].weights))

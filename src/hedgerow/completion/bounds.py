@@ -24,7 +24,7 @@ def _sums(block: CellBlock, factors: Factors, scale: float) -> tuple:
     residuals = block_residuals(block, factors, scale)
     targets = np.subtract(block.values, factors.mean, dtype=np.float64)
     targets /= scale
-    shape = block.weights.size, len(factors.tables[1 - block.side])
+    shape = block.span.stop - block.span.start, len(factors.tables[1 - block.side])
     offsets = block.bounds[::2].astype(sparse.get_index_dtype(maxval=residuals.size))
     matrix = sparse.csr_array((residuals, block.others, offsets), shape)
     moments = np.array([residuals @ residuals, residuals @ targets, targets.sum(), targets @ targets])

@@ -1,7 +1,7 @@
 """The estimator for ratings and other sparse observations of a matrix."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -12,11 +12,11 @@ from sklearn.exceptions import NotFittedError
 from hedgerow.completion.factors import Factors, blank_table
 from hedgerow.completion.ids import Ids, as_column
 from hedgerow.completion.model import Completion
-from hedgerow.completion.observations import Cells, Observations, observe
+from hedgerow.completion.observations import CellBlock, Cells, Observations, Source, observe
 from hedgerow.completion.options import check_count, check_number, make_goal
 from hedgerow.completion.path import PenaltyPath, noise_level
 from hedgerow.completion.ratings import TITLES, Ratings, read_pairs, read_ratings
-from hedgerow.completion.solver import solve
+from hedgerow.completion.solver import Checkpoints, solve
 from hedgerow.core.blas import serial_blas
 from hedgerow.core.budget import Budget
 from hedgerow.core.certificate import Certificate
@@ -123,6 +123,14 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):
 
         A NaN value is no observation. A stored 0 is one, and so is each repeat of a cell.
         """
+        return self._fit(lambda threads: read_ratings(X, y, threads))
+
+    def _fit(
+        self,
+        read: Callable[[int], tuple[Source, tuple[Ids, Ids], tuple[str, ...] | None]],
+        checkpoints: Checkpoints | None = None,
+    ) -> Self:
+        """Fit to the cells, the ids and the id columns' names that `read(threads)` returns."""
         goal = make_goal(self.penalty, self.radius, self.max_rank, self.tol)
         weighting = check_number(self.weighting, "weighting", zero=True)
         if weighting > 1:
@@ -132,17 +140,17 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):
         warm = self.warm_start and hasattr(self, "completion_")
 
         with Budget("Completing", self.max_time, self.verbose) as budget, serial_blas():
-            cells, ids, names = read_ratings(X, y, threads)
+            cells, ids, names = read(threads)
             if goal.searches and warm:
                 last = self.completion_
-                growth = noise_level(cells.values.size, cells.shape)
+                growth = noise_level(cells.count, (len(ids[0]), len(ids[1])))
                 growth /= noise_level(last.rated.size, (len(last.rows), len(last.columns)))
                 goal = replace(goal, penalty=last.penalty * growth)
-            held_out = cells.hold_out(0 if warm else goal.held_out_share(cells.values.size), seed)
-            data, rated = observe(cells, held_out, (weighting, weighting), bias_ridge, threads)
-            del cells, held_out  # As large as the input, and no longer needed.
+            blocks = cells.blocks(0 if warm else goal.held_out_share(cells.count), seed, threads)
+            data = observe(blocks, (weighting, weighting), bias_ridge, threads)
+            del cells  # As large as the input, and no longer needed.
             start = self._carried_over(data, ids) if warm else None
-            solution = solve(data, goal, np.random.default_rng(seed), budget, start)
+            solution = solve(data, goal, np.random.default_rng(seed), budget, start, checkpoints)
 
         factors = solution.factors
         self.ids_, self.id_names_ = ids, names
@@ -156,10 +164,11 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):
             weighting,
             data.count / int(np.count_nonzero(data.sides[0].counts)),
             data.value_range,
-            *rated,
+            np.append(0, np.cumsum(data.sides[0].counts)),
+            np.concatenate(blocks[0].run(CellBlock.columns)),
         )
         self.certificate_, self.path_, self.n_iter_ = solution.certificate, solution.path, solution.sweeps
-        self.certificate_.warn_if_unconverged()
+        self.certificate_.warn_if_unconverged(stacklevel=4)
         return self
 
     def _carried_over(self, data: Observations, ids: tuple[Ids, Ids]) -> Factors:

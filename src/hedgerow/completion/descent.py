@@ -3,6 +3,8 @@
 Penalties and objectives here are in the solver's scaled units.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hedgerow.completion.factors import OFFSETS, Factors, balance, empty_like, empty_table, padded_width
@@ -41,13 +43,14 @@ def refit_block(
     mean: float,
     scale: float,
     part: str,
+    weights: Array,
     terms: Array,
     accuracy: float,
     relaxation: float,
 ) -> tuple[Array, float, float, Array]:
     """Return the block's refitted rows, then its loss, fall and slopes as `refit_rows` defines them."""
     own, table = tables[block.side][block.span].copy(), tables[1 - block.side]
-    cells = (*block.extents(part), block.others, block.values, mean, 1 / scale, block.weights)
+    cells = (*block.extents(part), block.others, block.values, mean, 1 / scale, weights[block.span])
     work, slopes = empty_table(6, own.shape[1], own.dtype), np.zeros(own.shape[1])
     work[:] = 0
     loss, fall = refit_rows(own, table, *cells, terms.astype(own.dtype), accuracy, relaxation, work, slopes)
@@ -69,6 +72,7 @@ class Descent:
         self.max_rank = min(data.sides[data.short].counts.size, data.count if max_rank is None else max_rank)
         self.sweeps = 0
         self.loss = self.objective = 0.0  # Estimates, from the last sweep. The loss is ½Σ residual².
+        self.after_sweep: Callable[[], None] = lambda: None
         self._penalty = 0.0
         self._streak = 0  # Sweeps since the rank grew or the penalty moved.
 
@@ -100,7 +104,8 @@ class Descent:
         for side in (data.long, data.short):
             squares = mean_squares(tables[1 - side], data.sides[1 - side].counts)
             terms = row_terms(side, factors.rank, penalty, data.bias_ridge, squares)
-            arguments = (tuple(tables), factors.mean, data.scale, data.part, terms, _ACCURACY, relaxation)
+            fit = tuple(tables), factors.mean, data.scale, data.part
+            arguments = (*fit, data.sides[side].weights, terms, _ACCURACY, relaxation)
             rows, losses, falls, slopes = zip(
                 *data.sides[side].blocks.run(refit_block, *arguments), strict=True
             )
@@ -116,6 +121,7 @@ class Descent:
         self.objective = self.loss + penalty * self.factors.spectrum.sum()
         self.sweeps, self._streak = self.sweeps + 1, self._streak + 1
         self.budget.report(self.sweeps, note=f"rank {self.factors.rank}, penalty {penalty * data.scale:.4g}")
+        self.after_sweep()
         return fall
 
     def curvatures(self, directions: Array) -> Array:

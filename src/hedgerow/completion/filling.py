@@ -52,8 +52,8 @@ class Loadings:
     def estimate(self, cells: Cells, rows: Array, columns: Array, threads: int = 1) -> Array:
         """Return the estimates at (`rows`, `columns`), given `cells`."""
         table, terms = self._regression
-        grouped, out = cells.group(0, cells.hold_out(0, 0)), np.empty(len(rows))
-        own = fold_rows(grouped, table, terms, np.ones(cells.shape[0]), 0.0, 1.0, threads)
+        out = np.empty(len(rows))
+        own = fold_rows(cells.block(0), table, terms, np.ones(cells.shape[0]), 0.0, 1.0, threads)
         pair_products(out, own, table, rows, columns)
         return out
 

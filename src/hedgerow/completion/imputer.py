@@ -102,11 +102,12 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             centres, spreads, lows, highs = column_statistics(table)
             sample = _enough_rows(table, counts, rng) if goal.searches else table
             cells = Cells.from_table((sample - centres) / spreads)
-            held_out = cells.hold_out(goal.held_out_share(cells.values.size), seed)
-            data = observe(cells, held_out, _WEIGHTING, None, threads)[0]
+            share = goal.held_out_share(cells.count)
+            data = observe(cells.blocks(share, seed, threads), _WEIGHTING, None, threads)
             solution = solve(data, goal, rng, budget)
             loadings = Loadings.plain(solution.factors, data.scale, solution.penalty)
             if solution.trial is not None and solution.trial.rank:
+                held_out = cells.hold_out(share, seed)
                 noise = choose_noise(cells, held_out, solution.trial, data.scale, solution.penalty, threads)
                 loadings = Loadings.unshrunk(solution.factors, data.scale, solution.penalty, noise)
 

@@ -110,11 +110,10 @@ class Completion:
 
     def for_rows(self, cells: Cells, threads: int) -> "Completion":
         """Return the model of the rows of `cells`, fitted to these columns."""
-        grouped = cells.group(0, cells.hold_out(0, 0))
-        starts = grouped[0][::2].copy()
-        weights = count_weights(np.diff(starts), self.mean_count, self.weighting)
-        rows = fold_rows(grouped, *self._folding, weights, self.mean, self.scale, threads)
-        return self._with_rows(rows.astype(self.rows.dtype), starts, grouped[1])
+        block = cells.block(0)
+        weights = count_weights(block.counts(), self.mean_count, self.weighting)
+        rows = fold_rows(block, *self._folding, weights, self.mean, self.scale, threads)
+        return self._with_rows(rows.astype(self.rows.dtype), block.bounds[::2].copy(), block.others)
 
     def merged(self, other: "Completion", positions: Array) -> "Completion":
         """Return a model with the rows of `other` at `positions`, which replace rows or follow the last."""

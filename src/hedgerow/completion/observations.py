@@ -5,9 +5,10 @@ factors and small sums ever leave a block. Side 0 is the rows and side 1 the col
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -29,13 +30,46 @@ class CellBlock:
     bounds: Array
     others: Array
     values: Array
-    weights: Array
     cache: dict[Any, Array] = field(default_factory=dict)  # Rebuilt from the factors whenever it is missing.
 
     def extents(self, part: str) -> tuple[Array, Array]:
         """Return where each row's cells start and stop, for `part` "all", "training" or "held out"."""
         first, last = {"all": (0, 2), "training": (0, 1), "held out": (1, 2)}[part]
         return self.bounds[first:-1:2].copy(), self.bounds[last::2].copy()
+
+    def counts(self) -> Array:
+        """Return each row's number of cells."""
+        return np.diff(self.bounds[::2])
+
+    def columns(self) -> Array:
+        """Return the other side's index of each cell."""
+        return self.others
+
+    def split(self, threads: int) -> list["CellBlock"]:
+        """Cut the block into views of about equal work. Up to 8 threads get the same ones."""
+        work = self.bounds[::2] + _ROW_COST * np.arange(self.bounds.size // 2 + 1)
+        parts = int(np.clip(self.others.size // _LEAST_BLOCK, 1, max(8, threads)))
+        parts -= parts % 2 * (parts > 1)
+        cuts = np.unique(np.searchsorted(work, np.arange(parts + 1) * work[-1] // parts)).tolist()
+        blocks = []
+        for start, stop in pairwise(cuts):
+            bounds = self.bounds[2 * start : 2 * stop + 1]
+            rows, cells = slice(self.span.start + start, self.span.start + stop), slice(bounds[0], bounds[-1])
+            blocks.append(
+                CellBlock(self.side, rows, bounds - bounds[0], self.others[cells], self.values[cells])
+            )
+        return blocks
+
+
+class Source(Protocol):
+    """Observed cells, wherever they live."""
+
+    @property
+    def count(self) -> int:
+        """The number of cells."""
+
+    def blocks(self, share: float, seed: int, threads: int) -> Sequence[Blocks[CellBlock]]:
+        """Return the cells in blocks of rows and in blocks of columns, with about `share` held out."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +118,7 @@ def _training_count(block: CellBlock) -> int:
 
 @dataclass(frozen=True)
 class Cells:
-    """Triples of row index, column index (both int32) and value, in any order."""
+    """Triples of row index, column index (both int32) and value, in any order: a `Source` in memory."""
 
     rows: Array
     columns: Array
@@ -97,36 +131,33 @@ class Cells:
         rows, columns = np.nonzero(~np.isnan(table))
         return cls(rows.astype(np.int32), columns.astype(np.int32), table[rows, columns], table.shape)
 
+    @property
+    def count(self) -> int:
+        return self.values.size
+
     def hold_out(self, share: float, seed: int) -> Array:
-        """Return a mask of about `share` of the cells."""
-        mask = np.zeros(self.values.size, np.bool_)
+        """Return a mask of about `share` of the cells, which depends only on each one's row and column."""
+        mask = np.zeros(self.count, np.bool_)
         if share:
             draw_held_out(mask, self.rows, self.columns, seed, share)
         return mask
 
-    def group(self, side: int, held_out: Array) -> tuple[Array, Array, Array]:
-        """Return the bounds, the other side's indices and the values, grouped by the rows of `side`."""
+    def block(self, side: int, held_out: Array | None = None, span: slice | None = None) -> CellBlock:
+        """Group the cells by the rows of `side`. With a `span`, they must all lie in it."""
         own, other = (self.rows, self.columns) if side == 0 else (self.columns, self.rows)
-        bounds = np.zeros(2 * self.shape[side] + 2, np.int64)
+        span = span or slice(0, self.shape[side])
+        held_out = self.hold_out(0, 0) if held_out is None else held_out
+        bounds = np.zeros(2 * (span.stop - span.start) + 2, np.int64)
         others, values = np.empty_like(other), np.empty_like(self.values)
-        group_cells(bounds, others, values, own, other, self.values, held_out)
-        return bounds[:-1], others, values
+        group_cells(
+            bounds, others, values, own - span.start if span.start else own, other, self.values, held_out
+        )
+        return CellBlock(side, span, bounds[:-1], others, values)
 
-
-def cut_blocks(
-    side: int, grouped: tuple[Array, Array, Array], weights: Array, threads: int
-) -> Blocks[CellBlock]:
-    """Cut one side's grouped cells into blocks of about equal work. Up to 8 threads get the same blocks."""
-    bounds, others, values = grouped
-    work = bounds[::2] + _ROW_COST * np.arange(weights.size + 1)
-    parts = int(np.clip(others.size // _LEAST_BLOCK, 1, max(8, threads)))
-    parts -= parts % 2 * (parts > 1)
-    blocks = []
-    for start, stop in pairwise(np.unique(np.searchsorted(work, np.arange(parts + 1) * work[-1] // parts))):
-        rows, cells = slice(start, stop), slice(bounds[2 * start], bounds[2 * stop])
-        own_bounds = bounds[2 * start : 2 * stop + 1] - cells.start
-        blocks.append(CellBlock(side, rows, own_bounds, others[cells], values[cells], weights[rows]))
-    return ThreadBlocks(blocks, threads)
+    def blocks(self, share: float, seed: int, threads: int) -> list[ThreadBlocks[CellBlock]]:
+        held_out = self.hold_out(share, seed)
+        sides = parallel_map(lambda side: self.block(side, held_out), (0, 1), threads)
+        return [ThreadBlocks(side.split(threads), threads) for side in sides]
 
 
 def count_weights(counts: Array, mean_count: float, weighting: float) -> Array:
@@ -134,21 +165,32 @@ def count_weights(counts: Array, mean_count: float, weighting: float) -> Array:
     return (np.maximum(counts, 1) / mean_count) ** weighting
 
 
+def _summary(block: CellBlock) -> tuple[float, float, float]:
+    values = block.values
+    return (
+        float(values.sum(dtype=np.float64)),
+        float(values.min(initial=np.inf)),
+        float(values.max(initial=-np.inf)),
+    )
+
+
 def observe(
-    cells: Cells, held_out: Array, weighting: tuple[float, float], bias_ridge: float | None, threads: int
-) -> tuple[Observations, tuple[Array, Array]]:
-    """Return the problem, with a `weighting` for each side, and each row's columns in CSR form."""
-    count = cells.values.size
-    grouped = parallel_map(lambda side: cells.group(side, held_out), (0, 1), threads)
+    blocks: Sequence[Blocks[CellBlock]],
+    weighting: tuple[float, float],
+    bias_ridge: float | None,
+    threads: int,
+) -> Observations:
+    """Return the problem on the blocks of rows and of columns, with a `weighting` for each side."""
 
     def make_side(side: int) -> Side:
-        counts = np.diff(grouped[side][0][::2])
-        weights = count_weights(counts, count / np.count_nonzero(counts), weighting[side])
-        return Side(cut_blocks(side, grouped[side], weights, threads), counts, weights)
+        counts = np.concatenate(blocks[side].run(CellBlock.counts))
+        weights = count_weights(counts, counts.sum() / np.count_nonzero(counts), weighting[side])
+        return Side(blocks[side], counts, weights)
 
-    mean = 0.0 if bias_ridge is None else float(cells.values.mean(dtype=np.float64))
-    low, high = float(cells.values.min()), float(cells.values.max())
+    sides = make_side(0), make_side(1)
+    count = int(sides[0].counts.sum())
+    sums, lows, highs = zip(*blocks[0].run(_summary), strict=True)
+    mean, low, high = 0.0 if bias_ridge is None else math.fsum(sums) / count, min(lows), max(highs)
     spread = max(high - mean, mean - low)
     scale = math.ldexp(0.5, math.frexp(spread)[1])  # A power of two, so that scaling rounds nothing.
-    problem = Observations((make_side(0), make_side(1)), count, mean, scale, (low, high), bias_ridge, threads)
-    return problem, (grouped[0][0][::2].copy(), grouped[0][1])
+    return Observations(sides, count, mean, scale, (low, high), bias_ridge, threads)

@@ -33,18 +33,24 @@ def read_ratings(X: Any, y: Any, threads: int, names: tuple[str, ...] | None = N
     if sparse.issparse(X):
         if y is not None:
             raise InputError("A sparse matrix holds its own values, so y must be None.")
-        return _from_sparse(X)
-    if y is None:
-        return _from_wide(X)
+        ratings = _from_sparse(X)
+    else:
+        ratings = _from_wide(X) if y is None else _from_pairs(X, y, threads, names)
+    if not ratings.cells.count:
+        raise InputError("No value is observed: every one is missing.")
+    return ratings
+
+
+def _from_pairs(X: Any, y: Any, threads: int, names: tuple[str, ...] | None) -> Ratings:
     columns, names = read_pairs(X, names)
-    values = _read_values(y)
+    values = read_values(y)
     if len(values) != len(columns[0]):
         raise InputError(f"X has {len(columns[0]):,} rows, but y has {len(values):,}.")
     if not len(values):
         raise InputError("X has no rows, so there is nothing to complete.")
     threads = threads if len(values) > _CHUNK else 1
     rows, others = parallel_map(lambda side: factorize(columns[side], TITLES[side]), (0, 1), threads)
-    cells = _observed(rows[1], others[1], values, (len(rows[0]), len(others[0])))
+    cells = observed_cells(rows[1], others[1], values, (len(rows[0]), len(others[0])))
     return Ratings(cells, (Ids(rows[0]), Ids(others[0])), names)
 
 
@@ -70,7 +76,8 @@ def read_pairs(X: Any, names: tuple[str, ...] | None) -> tuple[list[Any], tuple[
     raise InputError(f"X must have two columns, of row ids and column ids; got a {type(X).__name__}{shape}.")
 
 
-def _read_values(y: Any) -> Array:
+def read_values(y: Any) -> Array:
+    """Return `y` as a flat array of numbers, with NaN where one is missing."""
     frame = as_frame(y)
     if frame is not None and frame.width == 1:
         y = frame.columns([0])[0]
@@ -93,7 +100,7 @@ def _from_sparse(X: Any) -> Ratings:
         raise InputError(f"X must be a real matrix with under 2³¹ rows and columns; got {X!r}.")
     entries = X.tocoo(copy=False)  # Keeps stored zeros, and does not add up repeats.
     rows, columns = (np.ascontiguousarray(index, np.int32) for index in (entries.row, entries.col))
-    cells = _observed(rows, columns, entries.data, X.shape)
+    cells = observed_cells(rows, columns, entries.data, X.shape)
     return Ratings(cells, (Ids(np.arange(X.shape[0])), Ids(np.arange(X.shape[1]))))
 
 
@@ -115,19 +122,17 @@ def _from_wide(X: Any) -> Ratings:
             labels[side] = distinct[codes]
     cells = Cells.from_table(table)
     return Ratings(
-        _observed(cells.rows, cells.columns, cells.values, cells.shape), (Ids(labels[0]), Ids(labels[1]))
+        observed_cells(cells.rows, cells.columns, cells.values, cells.shape), (Ids(labels[0]), Ids(labels[1]))
     )
 
 
-def _observed(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> Cells:
+def observed_cells(rows: Array, columns: Array, values: Array, shape: tuple[int, int]) -> Cells:
     """Drop the NaN, refuse what cannot be squared, and store the values in float32 if that is exact."""
     values = _narrowed(values)
     if values.size and np.isnan(values.min()):
         seen = ~np.isnan(values)
         rows, columns, values = rows[seen], columns[seen], values[seen]
-    if not values.size:
-        raise InputError("No value is observed: every one is missing.")
-    largest = max(float(values.max()), -float(values.min()))
+    largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
     if largest and not 1 / _LARGEST <= largest <= _LARGEST:
         raise InputError(
             f"The values reach {largest:g} in size. They must be finite, and the largest must lie between "

@@ -5,6 +5,7 @@ certificate needs an upper bound on the largest value.
 """
 
 import math
+import uuid
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,13 +50,20 @@ def held_out_loss(data: Observations, factors: Factors) -> float:
     return sum(data.sides[data.long].blocks.run(_held_out_loss, factors, data.scale))
 
 
+def _remember(block: CellBlock, factors: Factors, scale: float) -> None:
+    block_residuals(block, factors, scale)
+
+
 def _normal_product(
-    block: CellBlock, factors: Factors, scale: float, part: str, shift: float, vectors: Array
-) -> Array:
+    block: CellBlock, key: uuid.UUID, part: str, shift: float, weights: Array, vectors: Array
+) -> Array | None:
+    """Return the block's share of G·vectors, or None if it lacks the residuals that `key` names."""
+    if key not in block.cache:
+        return None
     out = empty_like(vectors)
     out[:] = 0
-    residuals = block_residuals(block, factors, scale)
-    add_normal_product(out, vectors, *block.extents(part), block.others, residuals, shift, block.weights)
+    cells = *block.extents(part), block.others, block.cache[key]
+    add_normal_product(out, vectors, *cells, shift, weights[block.span])
     return out
 
 
@@ -81,10 +89,14 @@ class Residual:
         data = self.data
         unweight = data.sides[data.short].weights[:, None] ** -0.5
         scaled = np.multiply(vectors, unweight, out=empty_like(vectors))
-        blocks = data.sides[data.long].blocks
-        return unweight * sum(
-            blocks.run(_normal_product, self.factors, data.scale, data.part, self.shift, scaled)
-        )
+        long = data.sides[data.long]
+        while True:  # The factors are far larger than the vectors, so they travel only when they must.
+            parts = long.blocks.run(
+                _normal_product, self.factors.key, data.part, self.shift, long.weights, scaled
+            )
+            if all(part is not None for part in parts):
+                return unweight * np.sum(parts, axis=0)
+            long.blocks.run(_remember, self.factors, data.scale)
 
     def gram(self) -> Array:
         columns = [self.apply(np.eye(self.size, LANES, -start)) for start in range(0, self.size, LANES)]

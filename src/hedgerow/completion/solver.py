@@ -8,6 +8,7 @@ solved as the penalty form, at the λ whose solution has norm r.
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -68,8 +69,34 @@ class Solution:
     sweeps: int
 
 
+@dataclass(frozen=True)
+class Progress:
+    """All that a fit needs to go on from where it was. `penalty` is scaled, and None while it is sought."""
+
+    factors: Factors
+    max_rank: int
+    sweeps: int
+    penalty: float | None
+    path: PenaltyPath | None
+
+
+class Checkpoints(Protocol):
+    """Somewhere to keep the progress of one fit, for the same data and parameters."""
+
+    def load(self) -> Progress | None:
+        """Return the last progress kept, if any."""
+
+    def offer(self, progress: Progress) -> None:
+        """Keep `progress`, or let it pass. It is offered after every sweep, and never changes afterwards."""
+
+
 def solve(
-    data: Observations, goal: Goal, rng: np.random.Generator, budget: Budget, start: Factors | None = None
+    data: Observations,
+    goal: Goal,
+    rng: np.random.Generator,
+    budget: Budget,
+    start: Factors | None = None,
+    checkpoints: Checkpoints | None = None,
 ) -> Solution:
     """Minimise, from `start` if there is one, and certify. A search needs held-out cells, and no `start`."""
     descent = Descent(data, Factors.zero(data), 0 if goal.radius == 0 else goal.max_rank, rng, budget)
