@@ -62,7 +62,7 @@ def _equilibrium(solution: Any, output: Path | None) -> Result:
         "column_strategies": len(solution.column_labels),
         "certificate": Shown(
             bounds,
-            {"bounds": f"[{bounds.lower!r}, {bounds.upper!r}]", "gap": bounds.gap, "reason": bounds.reason},
+            {"bounds": bounds.interval, "gap": bounds.gap, "reason": bounds.reason},
         ),
     }
     table = []

@@ -5,9 +5,10 @@ Only vectors and small blocks travel between the device and NumPy.
 
 from typing import Any
 
-import array_api_compat
 import numpy as np
 
+from hedgerow.core.cells import is_instance
+from hedgerow.core.device import Device, to_host
 from hedgerow.core.errors import InputError
 from hedgerow.core.types import Array
 from hedgerow.games.payoff import LARGEST, Payoff, Product
@@ -16,65 +17,59 @@ _SLAB = 1 << 23  # Entries that are widened to float64 at a time.
 
 
 class DevicePayoff(Payoff):
-    """A matrix on any device that has float64. Iterations run in the matrix's own precision."""
+    """A matrix on any device that has float64. Iterations run in float32 if that holds the entries."""
 
-    def __init__(self, matrix: Any) -> None:
-        if array_api_compat.is_torch_array(matrix):
+    def __init__(self, matrix: Any, device: Device) -> None:
+        if is_instance(matrix, "torch", "Tensor"):
+            if "sparse" in str(matrix.layout):
+                raise InputError("Sparse payoffs must be a SciPy sparse matrix, not a sparse tensor.")
             matrix = matrix.detach()
-        self._xp = xp = array_api_compat.array_namespace(matrix)
-        self._device = array_api_compat.device(matrix)
-        if "float64" not in xp.__array_namespace_info__().dtypes(device=self._device):
-            raise InputError(f"The bounds need float64, which the device {self._device} does not offer.")
+        self._device, xp = device, device.xp
         if matrix.dtype not in (xp.float32, xp.float64):
-            short = xp.isdtype(matrix.dtype, "real floating")
-            matrix = xp.astype(matrix, xp.float32 if short else xp.float64)
+            long = xp.isdtype(matrix.dtype, "integral") and xp.iinfo(matrix.dtype).bits > 16
+            matrix = xp.astype(matrix, xp.float64 if long else xp.float32)
         self._matrix = matrix
         self.shape = height, width = int(matrix.shape[0]), int(matrix.shape[1])
         # A GPU reads some twenty times faster than the host, which still does the pivoting.
-        self.cost = 1e5 + (0.25 if "cpu" in str(self._device).lower() else 0.01) * height * width
+        self.cost = 1e5 + (0.25 if "cpu" in str(device.place).lower() else 0.01) * height * width
         step = max(1, _SLAB // width)
         self._slabs = [slice(start, min(start + step, height)) for start in range(0, height, step)]
 
-    def to_host(self, strategy: Any) -> Any:
-        if not array_api_compat.is_array_api_obj(strategy) or isinstance(strategy, np.ndarray):
-            return strategy
-        if array_api_compat.is_torch_array(strategy) or array_api_compat.is_cupy_array(strategy):
-            strategy = array_api_compat.to_device(strategy, "cpu")
-        return np.array(np.from_dlpack(strategy), np.float64)
-
-    def _send(self, vector: Array, dtype: Any) -> Any:
-        return self._xp.asarray(np.ascontiguousarray(vector), dtype=dtype, device=self._device)
-
     def _wide(self, span: slice) -> Any:
-        return self._xp.astype(self._matrix[span, :], self._xp.float64, copy=False)
+        xp = self._device.xp
+        return xp.astype(self._matrix[span, :], xp.float64, copy=False)
 
     def first_fault(self) -> tuple[int, int] | None:
+        xp = self._device.xp
         for span in self._slabs:
-            if not bool(self._xp.all(self._xp.abs(self._wide(span)) <= LARGEST)):
-                row, column = np.argwhere(~(abs(self.to_host(self._wide(span))) <= LARGEST))[0]
+            sound = xp.abs(self._wide(span)) <= LARGEST
+            if not bool(xp.all(sound)):
+                row, column = np.argwhere(~to_host(sound))[0]
                 return span.start + int(row), int(column)
         return None
 
     def exact(self, p: Array, q: Array, offset: float) -> tuple[Product, Product]:
-        xp = self._xp
-        p_there, q_there = self._send(p, xp.float64), self._send(q, xp.float64)
-        rows, columns = [], self._send(np.zeros((2, len(q))), xp.float64)
+        xp, send = self._device.xp, self._device.send
+        p_there, q_there = send(p), send(q)
+        rows, columns = [], send(np.zeros((2, len(q))))
         for span in self._slabs:
             slab = self._wide(span) - offset
             sizes = xp.abs(slab)
             rows.append(xp.stack([slab @ q_there, sizes @ q_there]))
             columns += xp.stack([p_there[span] @ slab, p_there[span] @ sizes])
-        by_row, by_column = self.to_host(xp.concat(rows, axis=1)), self.to_host(columns)
+        by_row, by_column = _fetch(xp.concat(rows, axis=1)), _fetch(columns)
         return Product.summed(by_row[0], by_row[1], q), Product.summed(by_column[0], by_column[1], p)
 
     def block(self, rows: Array, columns: Array) -> Array:
-        xp = self._xp
-        return self.to_host(
-            self._matrix[self._send(rows[:, None], xp.int64), self._send(columns[None], xp.int64)]
-        )
+        xp, send = self._device.xp, self._device.send
+        return _fetch(self._matrix[send(rows[:, None], xp.int64), send(columns[None], xp.int64)])
 
     def row_payoffs(self, change: Array) -> Array:
-        return self.to_host(self._matrix @ self._send(change, self._matrix.dtype))
+        return _fetch(self._matrix @ self._device.send(change, self._matrix.dtype))
 
     def column_payoffs(self, change: Array) -> Array:
-        return self.to_host(self._send(change, self._matrix.dtype) @ self._matrix)
+        return _fetch(self._device.send(change, self._matrix.dtype) @ self._matrix)
+
+
+def _fetch(array: Any) -> Array:
+    return np.array(to_host(array), np.float64, order="C")

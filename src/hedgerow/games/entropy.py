@@ -84,7 +84,7 @@ def _spread(payoffs: Array, optimal: Array, referee: Referee) -> tuple[Array, bo
 
 
 def _newton(margins: Array, budget: Budget) -> tuple[Array, bool]:
-    """Minimise Σ exp(Aλ) + ridge·‖λ‖²/2 over λ ≥ 0. Returns exp(Aλ) scaled to sum to 1, and whether it settled."""
+    """Minimise Σ exp(Aλ) + ridge·‖λ‖²/2 over λ ≥ 0. Returns the scaled terms, and whether it settled."""
     multipliers, exponents = np.zeros(margins.shape[1]), np.zeros(len(margins))
     terms = np.exp(exponents)
     for _ in range(_MOST_STEPS):

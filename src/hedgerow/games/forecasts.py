@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from hedgerow.core.cells import is_instance
+from hedgerow.core.device import to_host
+from hedgerow.core.display import Listing, Printable, listing, printable
 from hedgerow.core.errors import InputError
 from hedgerow.core.types import Array
 from hedgerow.games import hedge_kernels as books
-from hedgerow.games.display import Listing, Printable, listing, printable
 from hedgerow.games.ledger import Ledger, Loss, check_advice
 from hedgerow.games.tables import Table, as_table, check_choice, check_number, labelled, plain
 
@@ -159,7 +160,7 @@ def _outcomes(outcomes: Any, forecasts: Table) -> Array:
     if hasattr(outcomes, "to_frame"):
         outcomes = outcomes.to_frame()
     elif len(getattr(outcomes, "shape", ())) < 2:
-        outcomes = np.asanyarray(outcomes).reshape(-1, 1)
+        outcomes = np.asanyarray(to_host(outcomes)).reshape(-1, 1)
     values = as_table(outcomes, "outcomes").values
     if values.shape != (len(rows), 1):
         raise InputError(

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from hedgerow.core.display import Listing, Printable, listing
 from hedgerow.core.errors import InputError
 from hedgerow.core.types import Array
 from hedgerow.games import hedge_kernels as books
-from hedgerow.games.display import Listing, Printable, listing
 from hedgerow.games.ledger import LINEAR, Ledger, check_advice
 from hedgerow.games.tables import Table, as_table, as_vector, check_number, plain, positions_of
 

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from hedgerow.core.device import Device, is_device_array
 from hedgerow.core.errors import InputError
 from hedgerow.core.types import Array
 from hedgerow.games.dense import COPY_LIMIT, DensePayoff
+from hedgerow.games.device import DevicePayoff
 from hedgerow.games.payoff import LARGEST, OperatorPayoff, Payoff, TransposedPayoff
 from hedgerow.games.tables import Table, as_table, unlabelled
 
@@ -27,7 +29,7 @@ def as_game(data: Any, threads: int) -> Table:
 
 
 def _as_any_table(data: Any) -> Table:
-    if not (isinstance(data, Payoff) or _is_sparse(data) or hasattr(data, "matvec") or on_device(data)):
+    if not (isinstance(data, Payoff) or _is_sparse(data) or hasattr(data, "matvec") or is_device_array(data)):
         return as_table(data, "payoffs")
     if len(data.shape) != 2:
         raise InputError(f"The payoffs must be a table with rows and columns; got the shape {data.shape}.")
@@ -38,11 +40,6 @@ def _as_any_table(data: Any) -> Table:
 
 def _is_sparse(data: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
-
-
-def on_device(data: Any) -> bool:
-    """Whether this is an array of CuPy, PyTorch or another library that is not NumPy."""
-    return hasattr(data, "__dlpack__") and hasattr(data, "device") and not isinstance(data, np.ndarray)
 
 
 def _as_payoff(values: Any, threads: int) -> Payoff:
@@ -57,10 +54,8 @@ def _as_payoff(values: Any, threads: int) -> Payoff:
         if height * width <= max(1 << 16, min(4 * values.nnz, COPY_LIMIT)):
             return _dense(values.toarray(), threads)
         return SparsePayoff(values, threads)
-    if on_device(values):
-        from hedgerow.games.device import DevicePayoff
-
-        return DevicePayoff(values)
+    if (device := Device.of(values)) is not None:
+        return DevicePayoff(values, device)
     return OperatorPayoff(values)
 
 

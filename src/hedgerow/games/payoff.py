@@ -84,10 +84,6 @@ class Payoff(ABC):
         """Return a cell that is NaN or larger in size than `LARGEST`, if one can be seen."""
         return None
 
-    def to_host(self, strategy: Any) -> Any:
-        """Fetch a user's strategy, which may live where the matrix does."""
-        return strategy
-
     @abstractmethod
     def exact(self, p: Array, q: Array, offset: float) -> tuple[Product, Product]:
         """Return (M − offset)q and pᵀ(M − offset) in float64, from the user's own data."""

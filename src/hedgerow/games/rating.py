@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from hedgerow.core.certificate import Certificate
+from hedgerow.core.display import Listing, Printable, listing
 from hedgerow.core.errors import InputError
 from hedgerow.core.types import Array
-from hedgerow.games.display import Listing, Printable, listing
 from hedgerow.games.matches import head_to_head
 from hedgerow.games.solve import solve_game
 from hedgerow.games.tables import Table, check_choice, labelled, plain

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from hedgerow.core.certificate import Certificate
+from hedgerow.core.display import Listing, Printable, listing
 from hedgerow.core.types import Array
-from hedgerow.games.display import Listing, Printable, support_listing
+from hedgerow.games.payoff import Payoff
 from hedgerow.games.tables import plain
 
 
@@ -53,28 +54,38 @@ class GameSolution(Printable):
     @property
     def row_support(self) -> list[tuple[Any, float]]:
         """The rows that are played, with their probabilities, heaviest first."""
-        return self._support(0)
+        return _support(self.row_labels, self.row_strategy)
 
     @property
     def column_support(self) -> list[tuple[Any, float]]:
         """The columns that are played, with their probabilities, heaviest first."""
-        return self._support(1)
-
-    def _support(self, side: int) -> list[tuple[Any, float]]:
-        rows = self._listings(len(self.row_labels) + len(self.column_labels))[side].rows
-        return [(plain(label), weight) for label, weight in rows]
-
-    def _listings(self, limit: int) -> list[Listing]:
-        return [
-            support_listing("row", self.row_labels, np.asarray(self.row_strategy), limit),
-            support_listing("column", self.column_labels, np.asarray(self.column_strategy), limit),
-        ]
+        return _support(self.column_labels, self.column_strategy)
 
     def _summary(self, limit: int) -> tuple[list[str], list[Listing]]:
         bounds = self.certificate
         facts = [
             f"Value to the row player: {self.value_text}",
-            f"Proved to lie in [{bounds.lower!r}, {bounds.upper!r}], a gap of {bounds.gap:.2g}.",
+            f"Proved to lie in {bounds.interval}, a gap of {bounds.gap:.2g}.",
             bounds.reason,
         ]
-        return facts, self._listings(limit)
+        if bounds.scope != Payoff.scope:
+            facts.append(f"The bounds cover {bounds.scope}.")
+        return facts, [
+            _played("row", self.row_labels, self.row_strategy, limit),
+            _played("column", self.column_labels, self.column_strategy, limit),
+        ]
+
+
+def _heaviest_first(strategy: Array) -> Array:
+    played = np.flatnonzero(strategy)
+    return played[np.argsort(-strategy[played].round(12), kind="stable")]
+
+
+def _support(labels: Sequence[Any], strategy: Any) -> list[tuple[Any, float]]:
+    strategy = np.asarray(strategy)
+    return [(plain(labels[i]), float(strategy[i])) for i in _heaviest_first(strategy)]
+
+
+def _played(player: str, labels: Sequence[Any], strategy: Any, limit: int) -> Listing:
+    strategy = np.asarray(strategy)
+    return listing([player, "probability"], labels, _heaviest_first(strategy), limit, strategy)

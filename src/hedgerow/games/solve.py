@@ -103,11 +103,7 @@ def check_max_iter(max_iter: int | None) -> float:
 
 
 def _strategies(game: Table, p: Any, q: Any) -> tuple[Array, Array]:
-    to_host = game.values.to_host
-    return (
-        as_distribution(to_host(p), game.rows, "row strategy"),
-        as_distribution(to_host(q), game.columns, "column strategy"),
-    )
+    return as_distribution(p, game.rows, "row strategy"), as_distribution(q, game.columns, "column strategy")
 
 
 def _start(game: Table, warm_start: Any) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.core.cells import is_instance, read_cells
+from hedgerow.core.device import to_host
 from hedgerow.core.errors import InputError
 from hedgerow.core.frames import Frame, as_frame
 from hedgerow.core.types import Array
@@ -46,7 +47,7 @@ def as_table(data: Any, title: str) -> Table:
     if isinstance(data, np.ma.MaskedArray):
         data = data.astype(np.float64).filled(np.nan)
     try:
-        values = np.asarray(data)
+        values = np.asarray(to_host(data))
     except ValueError:
         raise InputError(_ragged(data, title)) from None
     if values.ndim != 2:
@@ -122,7 +123,7 @@ def as_vector(data: Any, labels: Sequence[Any], title: str, absent: float) -> Ar
     if keyed:
         data = _by_label(data, labels, title, absent)
     try:
-        vector = np.asarray(data, np.float64)
+        vector = np.asarray(to_host(data), np.float64)
     except (TypeError, ValueError):
         raise InputError(f"The {title} must be numbers.") from None
     if vector.shape != (len(labels),):
