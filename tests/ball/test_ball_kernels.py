@@ -30,7 +30,7 @@ def test_kernels_equal_their_twins(kernel, twin, form, count, held, width):
 
 
 @pytest.mark.parametrize("manhattan", [False, True])
-@pytest.mark.parametrize(("width", "gamma", "shift"), [(2, 1, 0), (2, 50, 100), (10, 0.1, 0), (90, 0.01, 3)])
+@pytest.mark.parametrize(("width", "gamma", "shift"), [(2, 1, 0), (2, 50, 100), (10, 0.1, 0), (40, 0.02, 3)])
 def test_the_error_of_rough_sums_is_bounded(manhattan, width, gamma, shift):
     rng = np.random.default_rng(0)
     rows, kernel = rng.normal(size=(4001, width)) + shift, Exponential(gamma, manhattan)

@@ -45,6 +45,7 @@ def test_an_obtuse_triangle_is_held_by_its_long_side():
     assert ball.radius == pytest.approx(3)
     assert ball.support.tolist() == [0, 1]
     assert ball.weights == pytest.approx([0.5, 0.5])
+    assert "radius 3, held in place by 2" in repr(ball)
 
 
 @pytest.mark.parametrize("seed", range(24))

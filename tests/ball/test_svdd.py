@@ -128,6 +128,20 @@ def test_nu_is_the_false_alarm_rate(rows, width, gamma):
     assert 0.07 < np.mean(rates) < 0.12
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian"])
+@pytest.mark.parametrize(("rows", "width"), [(100, 2), (400, 10), (3000, 3), (3000, 60)])
+def test_a_lone_far_training_row_is_flagged(kernel, rows, width):
+    X = cloud(rows, width)
+    X[17] = 8
+    assert SVDD(kernel=kernel).fit_predict(X)[17] == -1
+
+
+def test_the_chosen_kernel_sees_a_hole():
+    angles = np.random.default_rng(0).random(2000) * 2 * np.pi
+    ring = np.column_stack([np.cos(angles), np.sin(angles)]) + 0.05 * cloud(2000, 2)
+    assert SVDD().fit(ring).predict([[0, 0], [1, 0]]).tolist() == [-1, 1]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_one_repeated_row_at_the_edge_does_not_upset_the_rate(seed):
     X = np.abs(cloud(8000, 5, seed))
@@ -193,6 +207,13 @@ def test_frames_with_categories_and_gaps(kernel):
     assert flagged(model, odd) == 1
     assert model.explain(odd).argmax(axis=1).tolist() == [0, 1]
     np.testing.assert_allclose(model.explain(fresh).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_outliers_in_the_training_rows_are_not_explained_by_each_other(kernel):
+    X = cloud(600, 3)
+    X[:2] = [0.5, 30, 0], [-0.5, 30, 0]
+    assert SVDD(kernel=kernel).fit(X).explain(X[:2])[:, 1].min() > 0.8
 
 
 def test_an_unseen_level_is_novel_unless_all_levels_are():

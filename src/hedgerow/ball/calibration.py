@@ -35,15 +35,6 @@ class HeldOut(NamedTuple):
     copies: Array
 
 
-class Tally(NamedTuple):
-    """The scores of a block's rows without weight, thinned, and the sum and divisor of all its copies."""
-
-    scores: Array
-    mass: Array
-    copies: int
-    divisor: int
-
-
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """A score under `scores[0]` has the p-value `p[0]`, and one from `scores[i]` up has `p[i + 1]`."""
@@ -86,32 +77,35 @@ def calibrate(
     """
     kept = np.flatnonzero(ball.weights)
     support, share = ball.working.take(kept), ball.weights[kept] / ball.weights.sum()
-    tallies = blocks.run(_tally, kernel, support, share, ball.norm)
+    idle_scores, idle_mass = zip(*blocks.run(_idle, kernel, support, share, ball.norm), strict=True)
+    _, counts, divisors = zip(*blocks.run(RowBlock.totals), strict=True)
     # A table that is written out twice holds no more evidence than one copy of it.
-    divisor, count = math.gcd(*(tally.divisor for tally in tallies)), sum(tally.copies for tally in tallies)
+    divisor, count = math.gcd(*divisors), sum(counts)
     copies = copies // divisor
 
     scores = kernel.score(ball.sums, kernel.diagonal(ball.working.rows), ball.norm)
     held = _cross_fit(kernel, ball, copies, scores, budget, threads)
-    masses = [ball.working.values[held.index] * held.copies / copies[held.index], *(t.mass for t in tallies)]
-    pooled, mass = np.concatenate([held.scores, *(t.scores for t in tallies)]), np.concatenate(masses)
-    rounding = kernel.score_unit(ball.norm)
+    mass = np.concatenate([ball.working.values[held.index] * held.copies / copies[held.index], *idle_mass])
+    pooled = np.concatenate([held.scores, *idle_scores])
+    rounding = kernel.score_unit(ball.norm) * (1 + 1e-4 * kernel.terms(support.rows))
     calibration = Calibration.from_scores(pooled, mass, mass.sum() * divisor / count, rounding)
 
-    lowest = min(scores[kept].min(), *(tally.scores.min(initial=np.inf) for tally in tallies))
+    lowest = min(scores[kept].min(), np.concatenate(idle_scores).min(initial=np.inf))
     np.minimum.at(scores, held.index, held.scores)
     return calibration, scores, float(_just_under(lowest, rounding)), count
 
 
-def _tally(block: RowBlock, kernel: Kernel, support: Picked, weights: Array, norm: float) -> Tally:
+def _idle(
+    block: RowBlock, kernel: Kernel, support: Picked, weights: Array, norm: float
+) -> tuple[Array, Array]:
+    """Return the scores and masses, thinned, of the rows that have no weight."""
     if block.scan is not None and np.array_equal(block.scan[0], weights):
         sums = block.scan[1]
     else:
         sums = kernel.sums(block.rows, support.rows, weights, block.threads)
     idle = np.ones(len(sums), bool)
     idle[block.positions_of(support.index)] = False
-    scores, mass = _thin(kernel.score(sums, kernel.diagonal(block.rows), norm)[idle], block.mass[idle])
-    return Tally(scores, mass, int(block.copies.sum()), int(np.gcd.reduce(block.copies)))
+    return _thin(kernel.score(sums, kernel.diagonal(block.rows), norm)[idle], block.mass[idle])
 
 
 def _thin(scores: Array, mass: Array) -> tuple[Array, Array]:

@@ -5,9 +5,10 @@
 Two standardised values differ by 2 in mean square, and so do two levels of a category.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -60,7 +61,9 @@ class Embedding:
     ) -> Self:
         """Learn from the rows in `blocks`. `centred` allows a shift even without `standardize`."""
         numbers = np.flatnonzero(schema.level_counts == 0)
-        mean, deviation, missing, filled = (part[numbers] for part in column_statistics(blocks))
+        mean, deviation, gap, missing, filled = (part[numbers] for part in column_statistics(blocks))
+        # For normal data this is the standard deviation. A long tail raises it less, and so hides less.
+        deviation = np.maximum(math.sqrt(math.pi / 2) * np.minimum(gap, deviation), deviation / 2)
         # A constant column has no spread to go by.
         scale = np.where(deviation > 0, deviation, np.where(mean != 0, np.minimum(np.abs(mean), 1.0), 1.0))
         # Only a column with few zeros can be far from 0, and shifting it adds little to a sparse matrix.
@@ -69,7 +72,7 @@ class Embedding:
 
         sources, slots = [*numbers.tolist(), *gaps.tolist()], {}
         for column in np.flatnonzero(schema.level_counts).tolist():
-            own = _level_slots(sum(blocks.run(_level_copies, column, schema.level_counts[column])))
+            own = _level_slots(np.sum(blocks.run(_level_copies, column, schema.level_counts[column]), axis=0))
             slots[column] = len(sources) + own
             sources += [column] * (own.max() + 1)
         scale = scale if standardize else np.ones(len(numbers))
@@ -151,26 +154,32 @@ class Embedding:
         return rows
 
 
-def column_statistics(blocks: Blocks[RowBlock]) -> tuple[Array, Array, Array, Array]:
-    """Return each column's weighted mean and standard deviation, whether any of its cells is missing, and
-    the share of it that a sparse matrix stores. Missing cells are left out."""
-    total = sum(blocks.run(_total_mass))
-    absent, filled, mean, size = sum(blocks.run(_sums, total, None, None))
+class Statistics(NamedTuple):
+    """Of each column, by mass, with missing cells left out."""
+
+    mean: Array
+    deviation: Array  # Standard.
+    gap: Array  # The mean absolute deviation.
+    missing: Array  # Whether any cell is.
+    filled: Array  # The share that is not 0.
+
+
+def column_statistics(blocks: Blocks[RowBlock]) -> Statistics:
+    """Describe the columns of `blocks`, in two passes."""
+    total = sum(totals[0] for totals in blocks.run(RowBlock.totals))
+    absent, filled, mean, size = np.sum(blocks.run(_sums, total, None, None), axis=0)
     present = np.where(absent < 1 - 1e-12, 1 - absent, np.inf)
     mean, size = mean / present, np.where(size > 0, size, 1.0)
     # The second pass is in units of the column's size, so that squares neither overflow nor vanish.
-    drift, square = sum(blocks.run(_sums, total, mean, size)) / present
+    drift, square, gap = np.sum(blocks.run(_sums, total, mean, size), axis=0) / present
     deviation = np.sqrt(np.maximum(square - drift**2, 0.0))
-    return mean + drift * size, np.where(deviation > 1e-15, deviation * size, 0.0), absent > 0, filled
-
-
-def _total_mass(block: RowBlock) -> float:
-    return float(block.mass.sum())
+    deviation[deviation < 1e-15] = 0.0
+    return Statistics(mean + drift * size, deviation * size, gap * size, absent > 0, filled)
 
 
 def _sums(block: RowBlock, total: float, mean: Array | None, size: Array | None) -> Array:
     """Without a `mean`, sum the missing cells, stored cells, values and magnitudes of each column.
-    With one, sum the deviations from it, in units of `size`, and their squares."""
+    With one, sum the deviations from it, in units of `size`, their squares and their magnitudes."""
     rows, shares = block.rows, block.mass / total
     width = rows.shape[1]
 
@@ -180,7 +189,7 @@ def _sums(block: RowBlock, total: float, mean: Array | None, size: Array | None)
             values = np.where(missing, 0.0, values)
             return [missing, values != 0, values, np.abs(values)]
         deviation = np.where(missing, 0.0, (values / 2 - mean[columns] / 2) / size[columns] * 2)
-        return [deviation, deviation * deviation]
+        return [deviation, deviation * deviation, np.abs(deviation)]
 
     if sparse.issparse(rows):
         cell_shares = np.repeat(shares, np.diff(rows.indptr))

@@ -7,7 +7,7 @@ a small working set, and refills that set with the points farthest from the new 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -22,6 +22,8 @@ from hedgerow.ball.rows import Matrix, Picked, dense, largest, squared_norms
 from hedgerow.core.blocks import Blocks, ThreadBlocks, row_spans
 from hedgerow.core.budget import Budget
 from hedgerow.core.certificate import Certificate
+from hedgerow.core.device import Device, is_device_array, to_host
+from hedgerow.core.display import Listing, Printable, listing
 from hedgerow.core.errors import InputError
 from hedgerow.core.threads import thread_count
 from hedgerow.core.types import Array
@@ -33,8 +35,8 @@ _PATIENCE = 20  # Rounds in a row that may improve neither bound.
 _THREADED_CELLS = 200_000
 
 
-@dataclass(frozen=True, eq=False)
-class Ball:
+@dataclass(frozen=True, eq=False, repr=False)
+class Ball(Printable):
     """The result of `enclosing_ball`.
 
     Attributes
@@ -56,6 +58,17 @@ class Ball:
     weights: Array
     certificate: Certificate
 
+    def _summary(self, limit: int) -> tuple[list[str], list[Listing]]:
+        center, support, weights = map(to_host, (self.center, self.support, self.weights))
+        facts = [
+            f"A ball of radius {self.radius:.9g}, held in place by {len(support):,} of its points.",
+            f"The smallest radius lies in {self.certificate.interval}. {self.certificate.reason}.",
+        ]
+        return facts, [
+            listing(("coordinate", "center"), range(len(center)), np.arange(len(center)), limit, center),
+            listing(("point", "weight"), support.tolist(), np.argsort(-weights), limit, weights),
+        ]
+
 
 def enclosing_ball(
     points: Any,
@@ -70,8 +83,8 @@ def enclosing_ball(
     Parameters
     ----------
     points : array, memory map, frame or sparse matrix of shape (points, dimension)
-        Arrays of any layout and number type, and CSR matrices, are read in place. The solver
-        keeps 8 bytes a point.
+        Arrays of any layout and number type, and CSR matrices, are read in place, and CuPy or
+        PyTorch arrays on their device, where the result is put too. The solver keeps 8 bytes a point.
     tol : float
         Stop when the radius is proved to be within this share of the smallest.
     max_time : float, optional
@@ -81,20 +94,25 @@ def enclosing_ball(
     verbose : bool
         Show progress on standard error.
     """
-    if not (isinstance(tol, Real) and 0 <= tol < math.inf):
-        raise InputError(f"tol must be a number of 0 or more; got {tol!r}.")
-    points = _as_points(points)
+    points = as_points(points)
     count, threads = points.shape[0], thread_count(n_jobs)
-    spans = row_spans(count, min(threads, points.size // _THREADED_CELLS))
+    device = Device.of(points)
+    spans = row_spans(count, 1 if device else min(threads, points.size // _THREADED_CELLS))
     blocks = ThreadBlocks([PointBlock(points, span, span.start) for span in spans], threads)
     with Budget("Enclosing ball", max_time, verbose) as budget:
-        ball = solve_ball(blocks, count, float(tol), budget, threads)
+        ball = solve_ball(blocks, count, tol, budget, threads)
     ball.certificate.warn_if_unconverged()
-    return ball
+    if device is None:
+        return ball
+    return replace(
+        ball, **{name: device.send(getattr(ball, name)) for name in ("center", "support", "weights")}
+    )
 
 
 def solve_ball(blocks: Blocks[PointBlock], count: int, tol: float, budget: Budget, threads: int) -> Ball:
     """Return the smallest ball of the `count` points in `blocks`."""
+    if not (isinstance(tol, Real) and 0 <= tol < math.inf):
+        raise InputError(f"tol must be a number of 0 or more; got {tol!r}.")
     center, zoom, working = _first_pass(blocks, count)
     error = rounding(len(center))
     weights = np.zeros(len(working.index))
@@ -175,16 +193,18 @@ def _solve_working_set(offsets: Matrix, weights: Array, tol: float, budget: Budg
     return weights / weights.sum()
 
 
-def _as_points(points: Any) -> Matrix:
+def as_points(points: Any) -> Matrix:
+    """Check `points`, and return them as a `PointBlock` takes them."""
     if np.ma.is_masked(points):
         raise InputError("points has masked cells. A ball can only enclose finite points.")
     try:
-        matrix = points if sparse.issparse(points) else np.asarray(points)
-        if matrix.dtype == object:
+        matrix = points if sparse.issparse(points) or is_device_array(points) else np.asarray(points)
+        if isinstance(matrix, np.ndarray) and matrix.dtype == object:
             matrix = matrix.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"points must be a table of numbers with no cell missing: {error}.") from None
-    if matrix.dtype.kind not in "fiub":
+    dtype = to_host(matrix[(slice(0),) * matrix.ndim]).dtype if is_device_array(matrix) else matrix.dtype
+    if dtype.kind not in "fiub":
         raise InputError(f"points must be real numbers; got {matrix.dtype}.")
     if matrix.shape[:1] == (0,):
         raise InputError("There are no points: points has no rows.")
@@ -198,4 +218,4 @@ def _as_points(points: Any) -> Matrix:
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
-    return matrix
+    return matrix.detach() if hasattr(matrix, "requires_grad") else matrix

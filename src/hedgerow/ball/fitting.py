@@ -1,14 +1,16 @@
 """SVDD from end to end, on blocks of a table: sample, embed, choose the kernel, solve and calibrate."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from hedgerow.ball.bandwidth import WIDEST, plain_rate, sharpness
 from hedgerow.ball.calibration import Calibration, calibrate
-from hedgerow.ball.embedding import FAR, Embedding, column_statistics
+from hedgerow.ball.device import placed
+from hedgerow.ball.embedding import FAR, Embedding
 from hedgerow.ball.kernels import Exponential, Kernel, Linear, Polynomial
 from hedgerow.ball.rows import Matrix, RowBlock
 from hedgerow.ball.soft import solve_soft_ball
@@ -16,12 +18,12 @@ from hedgerow.ball.table import Prepared, TableBlock, prepare
 from hedgerow.core.blocks import Blocks
 from hedgerow.core.budget import Budget
 from hedgerow.core.certificate import Certificate
+from hedgerow.core.device import Device
 from hedgerow.core.errors import InputError
 from hedgerow.core.schema import Schema
 from hedgerow.core.types import Array
 
 _PAIRS = 2e9  # Of rows and support rows, ν·n², past which the default is a sample.
-_SHARPNESS = 1.0
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Options:
     tol: float
     max_samples: float
     seed: int
+    device: Device | None = None  # Where kernel sums are taken.
 
 
 class Fit(NamedTuple):
@@ -68,8 +71,15 @@ def fit_table(
     centred, is_sparse = options.kernel != "poly", blocks.recipe.stay_sparse
     embedding = Embedding.learn(blocks, schema, options.standardize, centred, is_sparse)
     blocks = Prepared(table, blocks.recipe._replace(embedding=embedding))
-    kernel = _choose_kernel(blocks, options)
-    return fit_rows(blocks, rows, kernel, options, budget, threads)._replace(embedding=embedding)
+    kernel, multiple = _choose_kernel(blocks, options, threads)
+    while True:
+        fit = fit_rows(blocks, rows, placed(kernel, options.device), options, budget, threads)
+        # The count of cells is an estimate. Should a lone row be able to hide, widen the kernel after all.
+        lone_weight = fit.calibration.p[0] / max(options.nu, 1e-300)
+        if multiple <= WIDEST or budget.expired or math.exp(fit.offset) > 1.1 * lone_weight:
+            return fit._replace(embedding=embedding, kernel=kernel)
+        step = max(0.7, WIDEST / multiple)
+        kernel, multiple = replace(kernel, gamma=kernel.gamma * step), round(multiple * step, 6)
 
 
 def fit_rows(
@@ -109,21 +119,21 @@ def fit_rows(
     return Fit(None, kernel, *support, ball.norm, radius, offset, calibration, certificate)
 
 
-def _choose_kernel(blocks: Prepared, options: Options) -> Kernel:
+def _choose_kernel(blocks: Prepared, options: Options, threads: int) -> tuple[Any, float]:
+    """Return the kernel and, if its width was fitted, the multiple of the plain rate that it has; else 0."""
     if not options.standardize and max(blocks.run(_magnitude)) >= FAR:
         raise InputError(f"X has values of {FAR:g} or more, whose squares overflow. Use standardize=True.")
     if options.kernel == "linear":
-        return Linear()
-    gamma = options.gamma
-    if gamma is None:
-        deviation = column_statistics(blocks)[1]
-        spread = deviation.sum() if options.kernel == "laplacian" else deviation @ deviation
-        if deviation.any() and spread < FAR**-2:
-            raise InputError("The values of X are so small that their squares vanish. Use standardize=True.")
-        gamma = float(_SHARPNESS / spread) if spread > 0 else 1.0
+        return Linear(), 0.0
+    manhattan = options.kernel == "laplacian"
+    gamma = options.gamma or plain_rate(blocks, manhattan)
     if options.kernel == "poly":
-        return Polynomial(gamma, options.coef0, options.degree)
-    return Exponential(gamma, options.kernel == "laplacian")
+        return Polynomial(gamma, options.coef0, options.degree), 0.0
+    kernel = Exponential(gamma, manhattan)
+    if options.gamma:
+        return kernel, 0.0
+    multiple = sharpness(blocks, kernel, options.nu, threads)
+    return replace(kernel, gamma=multiple * gamma), multiple
 
 
 def _magnitude(block: RowBlock) -> float:

@@ -12,28 +12,43 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import distance
 
 from hedgerow.ball import exponential
 from hedgerow.ball.overlap import overlaps
 from hedgerow.ball.rows import Matrix, chunks, squared_norms
+from hedgerow.core.device import Device
 from hedgerow.core.state import require
 from hedgerow.core.threads import parallel_map
 from hedgerow.core.types import Array
 
 Summer: TypeAlias = Callable[[Matrix, int], Array]  # From rows and a thread count to the rows' sums.
 
+Formula: TypeAlias = Callable[[Any], Any]  # From rows to a matrix with a column for each support row.
+
 MAX_DEGREE = 64
-_CELLS = 1 << 19  # Of a kernel matrix that is formed only to be summed.
+_CELLS = 1 << 16  # Of a kernel matrix that are formed at a time, to stay in the cache.
 _TASK = 1 << 22  # Multiply-adds that are worth a hand-off to a thread.
+_WIDE = 48  # From this many coordinates on, the BLAS beats sums of squared differences.
+_EXPANDABLE = 1000.0  # The largest gamma·‖s‖² at which ‖x‖² − 2x·s + ‖s‖² keeps enough digits.
+_HOST = Device(np, "cpu")
 
 
 class Kernel(ABC):
-    """A positive semi-definite kernel. Only `matrix` and `diagonal` are essential."""
+    """A positive semi-definite kernel. Only `formula` and `diagonal` are essential."""
 
-    @abstractmethod
+    def formula(self, support: Matrix, device: Device = _HOST) -> Formula:
+        """Return the function that gives k(x, s) for rows x on `device`, in array API terms."""
+        raise NotImplementedError
+
     def matrix(self, rows: Matrix, others: Matrix, threads: int = 1) -> Array:
         """Return k(x, s) for each of `rows` and each of `others`."""
+        formula, out = self.formula(others), np.empty((rows.shape[0], others.shape[0]))
+
+        def fill(part: slice) -> None:
+            out[part] = formula(rows[part])
+
+        parallel_map(fill, _slabs(rows, others), threads)
+        return out
 
     @abstractmethod
     def diagonal(self, rows: Matrix) -> Array:
@@ -41,10 +56,10 @@ class Kernel(ABC):
 
     def summer(self, support: Matrix, weights: Array) -> Summer:
         """Return the function that gives `matrix(rows, support) @ weights`, in bounded memory."""
+        formula = self.formula(support)
 
         def sums(rows: Matrix, threads: int) -> Array:
-            parts = chunks(rows.shape[0], _CELLS // len(weights))
-            sums = parallel_map(lambda part: self.matrix(rows[part], support) @ weights, parts, threads)
+            sums = parallel_map(lambda part: formula(rows[part]) @ weights, _slabs(rows, support), threads)
             return np.concatenate(sums) if sums else np.empty(0)
 
         return sums
@@ -97,8 +112,8 @@ class Kernel(ABC):
 class Linear(Kernel):
     """k(x, s) = x·s."""
 
-    def matrix(self, rows: Matrix, others: Matrix, threads: int = 1) -> Array:
-        return _products(rows, others)
+    def formula(self, support: Matrix, device: Device = _HOST) -> Formula:
+        return _products(support, device)
 
     def diagonal(self, rows: Matrix) -> Array:
         return squared_norms(rows)
@@ -123,8 +138,9 @@ class Polynomial(Kernel):
         require(0 < self.gamma < math.inf and 0 <= self.coef0 < math.inf, "the kernel is not definite")
         require(1 <= self.degree <= MAX_DEGREE, "the kernel's degree is out of range")
 
-    def matrix(self, rows: Matrix, others: Matrix, threads: int = 1) -> Array:
-        return self._power(_products(rows, others), self.degree)
+    def formula(self, support: Matrix, device: Device = _HOST) -> Formula:
+        products = _products(support, device)
+        return lambda rows: self._power(products(rows), self.degree)
 
     def diagonal(self, rows: Matrix) -> Array:
         return self._power(squared_norms(rows), self.degree)
@@ -134,15 +150,15 @@ class Polynomial(Kernel):
 
     def blame(self, rows: Array, support: Matrix, weights: Array) -> Array:
         """The slope of the squared distance along each coordinate, times the way from the support's mean."""
-        pull = (self._power(_products(rows, support), self.degree - 1) * weights) @ support
+        pull = (self._power(rows @ support.T, self.degree - 1) * weights) @ support
         slope = self._power(squared_norms(rows), self.degree - 1)[:, None] * rows - pull
         return np.maximum(slope * (rows - weights @ support), 0.0)
 
     def _power(self, products: Array, degree: int) -> Array:
         products *= self.gamma
         products += self.coef0
-        result = np.ones_like(products) if degree == 0 else products.copy()
-        for _ in range(degree - 1):  # Many times faster than `**`, which calls pow().
+        result = products * products if degree > 1 else products**degree
+        for _ in range(degree - 2):  # Many times faster than `**`, which calls pow().
             result *= products
         return result
 
@@ -160,9 +176,13 @@ class Exponential(Kernel):
     def check_state(self) -> None:
         require(0 < self.gamma < math.inf, "gamma is out of range")
 
+    def formula(self, support: Matrix, device: Device = _HOST) -> Formula:
+        exponents = self._exponents(support, device)
+        return lambda rows: device.xp.exp(exponents(rows))
+
     def matrix(self, rows: Matrix, others: Matrix, threads: int = 1) -> Array:
-        if sparse.issparse(others):
-            return np.exp(self._exponents(rows, others))
+        if not self._compiled(others):
+            return super().matrix(rows, others, threads)
         rows, panels = self._in_octaves(rows), exponential.pack(self._in_octaves(others))
         out = np.empty((len(rows), len(panels) * exponential.PANEL))
 
@@ -176,22 +196,20 @@ class Exponential(Kernel):
         return np.ones(rows.shape[0])
 
     def summer(self, support: Matrix, weights: Array) -> Summer:
-        if sparse.issparse(support):
+        if not self._compiled(support):
             return super().summer(support, weights)
         return self._dense_summer(support, weights, np.float64)
 
     def rough_sums(self, rows: Matrix, support: Matrix, weights: Array, threads: int) -> tuple[Array, Any]:
-        if sparse.issparse(support) or len(rows) * support.size < _TASK:
+        if not self._compiled(support) or len(rows) * support.size < _TASK:
             return super().rough_sums(rows, support, weights, threads)
         sums = self._dense_summer(support, weights, np.float32)(rows, threads)
         return sums, exponential.rough_error(self._in_octaves(rows), sums)
 
     def terms(self, support: Matrix) -> int:
         # Rounded coordinates move the exponent in proportion to their size; expanded squares, to its square.
-        size = self.gamma * float(
-            (abs(support).sum(axis=1) if self.manhattan else squared_norms(support)).max()
-        )
-        if sparse.issparse(support):
+        size = self._size(support)
+        if self._expands(support):
             return int(super().terms(support) * (1 + 4 * size))
         return super().terms(support) + int(4 * (size if self.manhattan else math.sqrt(size)))
 
@@ -231,22 +249,43 @@ class Exponential(Kernel):
 
     def _shares(self, rows: Matrix, support: Matrix, weights: Array) -> tuple[Array, Array]:
         """Return each row's largest exponent, and the terms of its sum divided by exp of that."""
-        exponents = np.maximum(self._exponents(rows, support), -np.finfo(np.float64).max)
+        exponents = np.maximum(self._exponents(support, _HOST)(rows), -np.finfo(np.float64).max)
         nearest = exponents.max(axis=1)
         return nearest, np.exp(exponents - nearest[:, None]) * weights
 
-    def _exponents(self, rows: Matrix, others: Matrix) -> Array:
-        if self.manhattan and not sparse.issparse(others):
-            return -self.gamma * distance.cdist(rows, others, "cityblock")
+    def _exponents(self, support: Matrix, device: Device) -> Formula:
+        xp, expands = device.xp, self._expands(support)
+        if not expands:
+            columns = device.send(support.T)
+            return lambda rows: -self.gamma * _by_differences(rows, columns, self.manhattan, xp)
+        products = _products(support * (1 if self.manhattan else 2 * self.gamma), device, self.manhattan)
+        theirs = device.send(self.gamma * self._norms(support))
+
+        def exponents(rows: Any) -> Any:
+            result = products(rows)
+            if self.manhattan:
+                result *= 2 * self.gamma
+            result -= theirs
+            result -= self.gamma * self._norms(rows, xp)[:, None]
+            return result
+
+        return exponents
+
+    def _norms(self, rows: Any, xp: Any = np) -> Any:
         if self.manhattan:
-            rows = sparse.csr_array(rows)
-            cross, sizes = (
-                overlaps(rows, others.tocsc(), True),
-                [abs(side).sum(axis=1) for side in (rows, others)],
-            )
-        else:
-            cross, sizes = _products(rows, others), [squared_norms(side) for side in (rows, others)]
-        return -self.gamma * np.maximum(sizes[0][:, None] - 2 * cross + sizes[1], 0.0)
+            return abs(rows).sum(axis=1)
+        return squared_norms(rows) if xp is np else xp.sum(rows * rows, axis=1)
+
+    def _size(self, support: Matrix) -> float:
+        return self.gamma * float(self._norms(support).max())
+
+    def _expands(self, support: Matrix) -> bool:
+        """Whether distances may come from norms and products."""
+        return sparse.issparse(support) or (not self.manhattan and self._size(support) <= _EXPANDABLE)
+
+    def _compiled(self, support: Matrix) -> bool:
+        """Whether our own machine code is the way to take."""
+        return not (sparse.issparse(support) or (support.shape[1] >= _WIDE and self._expands(support)))
 
     def _in_octaves(self, rows: Array, dtype: Any = np.float64) -> Array:
         """Scale rows so that the kernel is 2^−distance."""
@@ -278,15 +317,34 @@ class Precomputed(Kernel):
 
     gram: Array
 
-    def matrix(self, rows: Matrix, others: Matrix, threads: int = 1) -> Array:
-        return self.gram[np.ix_(rows, others)].astype(np.float64, copy=False)
+    def formula(self, support: Matrix, device: Device = _HOST) -> Formula:
+        return lambda rows: self.gram[np.ix_(rows, support)].astype(np.float64, copy=False)
 
     def diagonal(self, rows: Matrix) -> Array:
         return self.gram[rows, rows].astype(np.float64, copy=False)
 
 
-def _products(rows: Matrix, others: Matrix) -> Array:
-    return overlaps(rows, others.tocsc()) if sparse.issparse(rows) else rows @ others.T
+def _products(support: Matrix, device: Device, manhattan: bool = False) -> Formula:
+    if sparse.issparse(support):
+        columns = support.tocsc()
+        return lambda rows: overlaps(
+            rows if sparse.issparse(rows) else sparse.csr_array(rows), columns, manhattan
+        )
+    there = device.send(support).T
+    return lambda rows: rows @ there
+
+
+def _by_differences(rows: Any, columns: Any, manhattan: bool, xp: Any) -> Any:
+    total = 0.0
+    for j in range(columns.shape[0]):
+        gaps = rows[:, j : j + 1] - columns[j, :]
+        total += xp.abs(gaps) if manhattan else gaps * gaps
+    return total
+
+
+def _slabs(rows: Matrix, others: Matrix) -> list[slice]:
+    """Cut the rows into slabs that are tall enough for the BLAS."""
+    return chunks(rows.shape[0], max(_CELLS // others.shape[0], 128))
 
 
 def _tasks(rows: Array, others: Array) -> list[slice]:

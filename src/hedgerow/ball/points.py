@@ -12,11 +12,13 @@ import numpy as np
 from scipy import sparse
 
 from hedgerow.ball.rows import Matrix, Picked, chunks, dense, largest
+from hedgerow.core.device import Device, to_host
 from hedgerow.core.errors import InputError
 from hedgerow.core.kernel import kernel
 from hedgerow.core.types import Array
 
 _CHUNK = 1 << 18  # Cells converted at a time.
+_DEVICE_CHUNK = 1 << 24
 _NO_ROWS = np.empty(0, np.int64)
 
 
@@ -67,7 +69,7 @@ def farthest(block: PointBlock, center: Array, zoom: float, radius: float, count
 
 def bounding_box(block: PointBlock) -> tuple[Array, Array]:
     """Return the least and the greatest value of each coordinate, and refuse values that are not finite."""
-    points = block.points[block.span]
+    points = to_host(block.points[block.span, :])
     if not points.shape[0]:
         return np.full(points.shape[1], np.inf), np.full(points.shape[1], -np.inf)
     low, high = (
@@ -85,8 +87,13 @@ def bounding_box(block: PointBlock) -> tuple[Array, Array]:
 
 
 def _pick(block: PointBlock, positions: Array, values: Array) -> Picked:
-    rows = block.points[block.span.start + positions].astype(np.float64, copy=False)
-    return Picked(block.start + positions, rows, values)
+    rows = to_host(_take(block.points, block.span.start + positions))
+    return Picked(block.start + positions, rows.astype(np.float64, copy=False), values)
+
+
+def _take(points: Matrix, rows: Array) -> Matrix:
+    device = Device.of(points)
+    return points[rows] if device is None else device.xp.take(points, device.send(rows), axis=0)
 
 
 def _squared_distances(block: PointBlock, center: Array, zoom: float, chosen: Array | None) -> Array:
@@ -96,6 +103,16 @@ def _squared_distances(block: PointBlock, center: Array, zoom: float, chosen: Ar
     chosen = _NO_ROWS if chosen is None else chosen
     if sparse.issparse(points):
         _sparse_distances(points.data, points.indices, points.indptr[first:], chosen, center, zoom, out)
+    elif device := Device.of(points):
+        xp, there = device.xp, device.send(center)
+        for part in chunks(len(out), _DEVICE_CHUNK // len(center)):
+            rows = (
+                _take(points, first + chosen[part])
+                if len(chosen)
+                else points[first + part.start : first + part.stop, :]
+            )
+            gaps = (xp.astype(rows, xp.float64, copy=False) - there) * zoom
+            out[part] = to_host(xp.sum(gaps * gaps, axis=1))
     elif points.dtype in (np.float64, np.float32):
         view = points[block.span]
         view.flags.writeable = False  # One signature then serves memory maps too.

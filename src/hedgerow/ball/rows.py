@@ -25,9 +25,14 @@ class RowBlock:
     mass: Array
     copies: Array
     numbers: Array
+    draws: Array  # In [0, 1), by a hash of the row, and so the same in whichever block it lies.
     start: int
     threads: int
     scan: tuple[Array, Array] | None = None  # A cache: the last scan's weights, and the rows' kernel sums.
+
+    def totals(self) -> tuple[float, int, int]:
+        """Return the sum of the masses, and the sum and the greatest common divisor of the copies."""
+        return float(self.mass.sum()), int(self.copies.sum()), int(np.gcd.reduce(self.copies))
 
     def positions_of(self, index: Array) -> Array:
         """Return, in rising order, the positions of those rows in `index` that are here."""

@@ -97,10 +97,11 @@ def _far_rows(
     """Return well over `expected` of a stage's farthest rows, with well over the mass that stays outside."""
     count = int(1.6 * expected) + _SPARE
     while True:
-        parts, distances = zip(*blocks.run(_farthest, kernel, support, weights, stride, count), strict=True)
-        distance = np.concatenate(distances)
+        # Rows are ranked first and fetched afterwards, so that only those which are wanted travel.
+        ranked = blocks.run(_farthest, kernel, support, weights, stride, count)
+        index, distance = map(np.concatenate, zip(*ranked, strict=True))
         top = largest(distance, count)
-        far = Picked.join(parts).take(top)
+        far = Picked.join(blocks.run(_fetch, index[top]))
         if len(top) < count or far.values.sum() >= 1.3 * outside:
             return far, distance[top]
         count *= 2
@@ -182,13 +183,18 @@ def _every(block: RowBlock, stride: int) -> Picked:
     return _pick(block, _positions(block, stride))
 
 
+def _fetch(block: RowBlock, index: Array) -> Picked:
+    return _pick(block, block.positions_of(index))
+
+
 def _mass(block: RowBlock, stride: int) -> float:
     return float(block.mass[_positions(block, stride)].sum())
 
 
 def _farthest(
     block: RowBlock, kernel: Kernel, support: Matrix, weights: Array, stride: int, count: int
-) -> tuple[Picked, Array]:
+) -> tuple[Array, Array]:
+    """Return the global numbers of the `count` farthest rows of a stage, and their distances."""
     positions = _positions(block, stride)
     rows = block.rows if stride == 1 else block.rows[positions]
     with np.errstate(over="ignore"):
@@ -200,7 +206,7 @@ def _farthest(
         sums = kernel.sums(rows, support, weights, block.threads)
     distance = diagonal - 2 * sums
     top = largest(distance, count)
-    return _pick(block, positions[top]), distance[top]
+    return block.start + positions[top], distance[top]
 
 
 def _scan(

@@ -1,6 +1,7 @@
 """The SVDD estimator: it checks input, and names the results of `hedgerow.ball.fitting`."""
 
 import math
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -16,9 +17,11 @@ from hedgerow.ball.kernels import MAX_DEGREE, Exponential, Linear, Polynomial
 from hedgerow.ball.precomputed import fit_matrix, matrix_scores, shared_diagonal
 from hedgerow.ball.scoring import Scorer
 from hedgerow.ball.table import TableBlock
+from hedgerow.core.blas import serial_blas
 from hedgerow.core.blocks import ThreadBlocks
 from hedgerow.core.budget import Budget
 from hedgerow.core.certificate import Certificate
+from hedgerow.core.device import Device, to_host
 from hedgerow.core.draws import root_seed
 from hedgerow.core.errors import InputError
 from hedgerow.core.schema import Schema, adopt_schema, encode_columns
@@ -40,11 +43,12 @@ class SVDD(OutlierMixin, BaseEstimator):
         The share of fresh inliers to flag, and of training rows that the ball may leave out.
         Under 1/(rows + 1), the boundary is the farthest training row, and promises no rate.
     gamma : "auto" or float
-        The kernel's rate, in the units of the standardised columns. "auto" follows the data's spread.
+        The kernel's rate, in the units of the standardised columns. "auto" picks the narrowest
+        kernel under which a lone far training row is still flagged.
     degree, coef0 : int, float
         Of the polynomial kernel (gamma·x·s + coef0)^degree.
     standardize : bool
-        Give each column of numbers mean 0 and variance 1.
+        Centre each column of numbers, and divide it by its spread.
     tol : float
         The most by which squared distances may be out of order, as a share of their scale.
     max_samples : "auto", int or None
@@ -144,10 +148,10 @@ class SVDD(OutlierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit rows that are taken to be normal. Whole-number weights count as repeats; `y` is ignored."""
-        options, threads = self.options(), thread_count(self.n_jobs)
-        with Budget("SVDD", self.max_time, self.verbose) as budget:
-            schema, matrix = Schema.learn_and_encode(X, n_jobs=threads)
-            weights = check_weights(sample_weight, matrix.shape[0])
+        options, threads = replace(self.options(), device=Device.of(X)), thread_count(self.n_jobs)
+        with Budget("SVDD", self.max_time, self.verbose) as budget, serial_blas():
+            schema, matrix = Schema.learn_and_encode(to_host(X), n_jobs=threads)
+            weights = check_weights(to_host(sample_weight), matrix.shape[0])
             if options.kernel != "precomputed":
                 table = ThreadBlocks([TableBlock(matrix, weights, 0, threads)], 1)
                 return self.adopt(schema, fit_table(table, schema, options, budget, threads))
@@ -196,57 +200,57 @@ class SVDD(OutlierMixin, BaseEstimator):
         It is ln Σ α_s k(x, s) for the RBF and Laplacian kernels, and else minus the squared distance from
         the centre. A precomputed kernel whose k(x, x) varies needs it for each row, as `diagonal`.
         """
-        matrix = encode_columns(self, X)
-        if self._scorer is None:
-            own = self.diagonal_ if diagonal is None else diagonal
-            return matrix_scores(matrix, own, self.support_, self.dual_coef_, self.center_norm_)
-        return self._scorer.scores(matrix, thread_count(self.n_jobs))
+        return _beside(X, self._scores(X, diagonal))
 
     def decision_function(self, X: Any, *, diagonal: Any = None) -> Array:
         """Return `score_samples` less `offset_`, which is negative for an outlier."""
-        return self.score_samples(X, diagonal=diagonal) - self.offset_
+        return _beside(X, self._scores(X, diagonal) - self.offset_)
 
     def predict(self, X: Any, *, diagonal: Any = None) -> Array:
         """Return +1 for an inlier and -1 for an outlier."""
-        return np.where(self.decision_function(X, diagonal=diagonal) >= 0, 1, -1)
+        return _beside(X, np.where(self._scores(X, diagonal) >= self.offset_, 1, -1))
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return `predict` of the same rows."""
         self.fit(X, sample_weight=sample_weight)
-        return self.predict(X, diagonal=encode_columns(self, X).diagonal() if self._scorer is None else None)
+        return self.predict(
+            X, diagonal=encode_columns(self, to_host(X)).diagonal() if self._scorer is None else None
+        )
 
     def p_values(self, X: Any, *, diagonal: Any = None) -> Array:
         """Return, for each row, the share of fresh inliers that are at least as unusual."""
-        scores = self.score_samples(X, diagonal=diagonal)
-        return self.calibration_.p_values(scores)
+        scores = self._scores(X, diagonal)
+        return _beside(X, self.calibration_.p_values(scores))
 
     def distances(self, X: Any, *, diagonal: Any = None) -> Array:
         """Return each row's distance from the centre in feature space, to compare with `radius_`."""
-        scores = self.score_samples(X, diagonal=diagonal)
+        scores = self._scores(X, diagonal)
         if isinstance(self.kernel_, Exponential):
             scores = 2 * np.exp(scores) - 1 - self.center_norm_
-        return np.sqrt(np.maximum(-scores, 0.0))
+        return _beside(X, np.sqrt(np.maximum(-scores, 0.0)))
 
     def held_out_scores(self, X: Any) -> Array:
         """Score the rows that the model was fitted on, each as if it had been left out.
 
         A training row pulls the centre towards itself, so these are the scores by which to rank them.
         """
-        matrix = encode_columns(self, X)
+        matrix = encode_columns(self, to_host(X))
         if self._scorer is not None:
-            return self._scorer.scores(matrix, thread_count(self.n_jobs), self.support_scores_)
+            return _beside(
+                X, self._scorer.scores(matrix, thread_count(self.n_jobs), Device.of(X), self.support_scores_)
+            )
         if matrix.shape[0] != matrix.shape[1]:
             raise InputError("held_out_scores takes the square kernel matrix that the model was fitted on.")
-        scores = self.score_samples(matrix, diagonal=matrix.diagonal())
+        scores = self._scores(matrix, matrix.diagonal())
         scores[self.support_] = self.support_scores_
-        return scores
+        return _beside(X, scores)
 
     def explain(self, X: Any) -> Array:
         """Return each column's share of each row's novelty, of shape (rows, columns). A row adds up to 1."""
-        matrix = encode_columns(self, X)
+        matrix = encode_columns(self, to_host(X))
         if self._scorer is None:
             raise InputError("A precomputed kernel has no columns to explain a row by.")
-        return self._scorer.shares(matrix, thread_count(self.n_jobs))
+        return _beside(X, self._scorer.shares(matrix, thread_count(self.n_jobs), self.support_scores_))
 
     def set_threshold(self, rate: float) -> Self:
         """Move `offset_` so that a share `rate` of fresh inliers is flagged. The ball stays as it is."""
@@ -285,6 +289,13 @@ class SVDD(OutlierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    def _scores(self, X: Any, diagonal: Any) -> Array:
+        matrix = encode_columns(self, to_host(X))
+        if self._scorer is None:
+            own = self.diagonal_ if diagonal is None else to_host(diagonal)
+            return matrix_scores(matrix, own, self.support_, self.dual_coef_, self.center_norm_)
+        return self._scorer.scores(matrix, thread_count(self.n_jobs), Device.of(X))
+
     def _new_scorer(self) -> Scorer | None:
         if self.embedding_ is None:
             return None
@@ -297,3 +308,9 @@ class SVDD(OutlierMixin, BaseEstimator):
         named = (value is None or isinstance(value, str)) and value in words
         if not (named or (isinstance(value, kind) and holds(value))):
             raise InputError(f"{name} must be {wanted}; got {value!r}.")
+
+
+def _beside(X: Any, result: Array) -> Any:
+    """Return `result` on the device of `X`, if it has one."""
+    device = Device.of(X)
+    return result if device is None else device.send(result)

@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 
 _NARROW = 256  # Sparse rows of up to this many columns are faster as dense ones.
 _FILLED = 0.15  # So are those with this share of their cells stored.
+_GOLDEN = 0.6180339887498949
 
 
 @dataclass
@@ -120,7 +121,8 @@ def _distinct_rows(block: TableBlock, recipe: Recipe) -> RowBlock:
     copies = mass.astype(np.int64) if recipe.whole and recipe.rate == np.inf else np.ones(len(mass), np.int64)
     rows = block.matrix if len(chosen) == count else block.matrix[chosen]
     if rows.ndim == 1:  # Numbers of rows in a kernel matrix.
-        return RowBlock(rows, mass, copies, block.start + chosen, block.start, block.threads)
+        numbers = block.start + chosen
+        return RowBlock(rows, mass, copies, numbers, numbers * _GOLDEN % 1, block.start, block.threads)
 
     rows = rows.astype(np.float64, copy=False)
     rows = sparse.csr_array(rows) if recipe.stay_sparse else np.ascontiguousarray(dense(rows))
@@ -136,7 +138,8 @@ def _distinct_rows(block: TableBlock, recipe: Recipe) -> RowBlock:
         mass, copies = np.add.reduceat(mass[order], starts), np.add.reduceat(copies[order], starts)
         first = np.minimum.reduceat(order, starts)
     rows = rows[first] if recipe.stay_sparse else rows.take(first, axis=0)
-    return RowBlock(rows, mass, copies, block.start + chosen[first], block.start, block.threads)
+    draws = (hashes[first] & (1 << 53) - 1) * 2.0**-53
+    return RowBlock(rows, mass, copies, block.start + chosen[first], draws, block.start, block.threads)
 
 
 def _differ(rows: Matrix, others: Matrix) -> Array:
