@@ -15,7 +15,9 @@ from .games.rating import nash_average as nash_average
 from .games.solution import GameSolution as GameSolution
 from .games.solve import exploitability as exploitability
 from .games.solve import solve_game as solve_game
+from .io.checkpoint_file import checkpoint as checkpoint
 from .io.model_file import load as load
 from .io.model_file import save as save
+from .io.onnx_export.export import to_onnx as to_onnx
 
 __version__: str

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.boosting.learners import GivenLearner, GivenSet, GivenVote, weight_keyword
+from hedgerow.boosting.resuming import remembered
 from hedgerow.boosting.rounds import Gentle, Round, Run, Samme, WeakLearner
 from hedgerow.boosting.votes import TreeVote
 from hedgerow.core.blocks import Blocks
@@ -31,7 +32,10 @@ class Recipe:
         """Return a run on some blocks of a binned set."""
         problem = training.problem
         learners: list[WeakLearner] = [
-            Grower(blocks, problem, tree, training.threads).grow for tree in self.trees
+            remembered(
+                Grower(blocks, problem, tree, training.threads).grow, blocks, problem, self, tree, seed
+            )
+            for tree in self.trees
         ]
         game: Samme | Gentle
         if self.algorithm == "gentle":

@@ -18,8 +18,8 @@ from hedgerow.trees.growing import Problem
 from hedgerow.trees.levels import cross_fitted_keys
 from hedgerow.trees.rows import Keys, Rows
 
-_BLOCK_CELLS = 1 << 20  # A smaller block does not repay the hand-offs to its thread.
-_SECOND_COPY_CELLS = 1 << 27  # Up to here the keys are kept by column as well as by row.
+BLOCK_CELLS = 1 << 20  # A smaller block does not repay the hand-offs to its thread.
+SECOND_COPY_CELLS = 1 << 27  # Up to here the keys are kept by column as well as by row.
 _NEVER_HELD = 255
 
 
@@ -46,6 +46,7 @@ class TrainingSet:
         self.rows = len(self.labels) if self.weights is None else int(np.count_nonzero(self.weights))
         self.spans = [slice(0, len(self.labels))]
         self._seed = seed
+        self._before = np.zeros(classes, np.int64)  # By class, the live rows of a larger table above these.
         self._folds: dict[int, Array] = {}
 
     def class_weights(self) -> Array:
@@ -58,16 +59,20 @@ class TrainingSet:
 
     def blocks(self, without: Fold | None = None, log_factors: Array | None = None) -> Blocks[Rows]:
         """Return blocks for a new run. The initial weights are multiplied by exp(`log_factors`)."""
-        weights = self.weights
-        if without is not None:
-            kept = ~self.members(without)
-            weights = kept if weights is None else weights * kept
+        weights = self.weights_without(without)
         if log_factors is not None:
             live = np.ones(len(log_factors), bool) if weights is None else weights > 0
             factors = np.exp(np.clip(log_factors - log_factors[live].max(), -600, 0))
             weights = factors if weights is None else factors * normalised(weights, 0)
         weights = normalised(weights, len(self.labels))
         return ThreadBlocks([self._block(part, weights) for part in range(len(self.spans))], self.threads)
+
+    def weights_without(self, fold: Fold | None) -> Array | None:
+        """Return the user's weights, with 0 for the rows of a fold."""
+        if fold is None:
+            return self.weights
+        kept = ~self.members(fold)
+        return kept if self.weights is None else self.weights * kept
 
     def held_out(self, fold: Fold) -> Blocks[HeldRows]:
         """Return the rows of a fold, with no votes yet."""
@@ -83,7 +88,7 @@ class TrainingSet:
         if fold.parts not in self._folds:
             folds = np.empty(len(self.labels), np.uint8)
             live = np.zeros(0, bool) if self.weights is None else self.weights > 0
-            _deal(self.labels, live, fold.parts, self._seed, np.zeros(self.classes, np.int64), folds)
+            _deal(self.labels, live, fold.parts, self._seed, self._before.copy(), folds)
             self._folds[fold.parts] = folds
         return self._folds[fold.parts] == fold.number
 
@@ -123,8 +128,8 @@ class BinnedSet(TrainingSet):
         bins = learn_bins(matrix, level_counts, labels, weights, threads, thorough=textbook)
         bins = bins if level_keys is None else replace(bins, level_keys=level_keys)
         cells = matrix.nnz * 4 if sparse.issparse(matrix) else matrix.size
-        self.spans = row_spans(len(labels), min(threads, cells // _BLOCK_CELLS), least=20_000)
-        both_orders = matrix.shape[0] * matrix.shape[1] <= _SECOND_COPY_CELLS
+        self.spans = row_spans(len(labels), min(threads, cells // BLOCK_CELLS), least=20_000)
+        both_orders = matrix.shape[0] * matrix.shape[1] <= SECOND_COPY_CELLS
         self.keys = parallel_map(lambda span: Keys.of(bins, matrix, span, both_orders), self.spans, threads)
         for column in [] if textbook else np.flatnonzero(level_counts > MOST_BINS).tolist():
             honest = cross_fitted_keys(matrix[:, column], level_counts[column], labels, weights, seed)

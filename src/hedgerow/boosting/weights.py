@@ -41,9 +41,30 @@ def normalised(weights: Array | None, rows: int) -> Array:
     """Return new weights that sum to 1, with the floor applied."""
     if weights is None:
         return np.full(rows, 1 / rows)
-    scaled = weights / weights.max()
-    scaled /= scaled.sum()
+    return rescaled(weights, weights.max(), exact_total(weights, weights.max()))
+
+
+def exact_total(weights: Array, top: float) -> int:
+    """Return the sum of `weights / top` in units of 2⁻⁶², so that the sums of blocks add up exactly."""
+    high, low = _sum_halves(weights / top)
+    return (high << 31) + low
+
+
+def rescaled(weights: Array, top: float, total: int) -> Array:
+    """Return a block's part of `normalised`, given the largest weight and the `exact_total` of all rows."""
+    scaled = weights / top
+    scaled /= total / (1 << 62)
     return np.maximum(scaled, FLOOR, out=scaled, where=weights > 0)
+
+
+@kernel
+def _sum_halves(shares: Array) -> tuple[int, int]:
+    high, low = 0, 0
+    for row in range(len(shares)):
+        units = int(shares[row] * 2.0**62)
+        high += units >> 31
+        low += units & ((1 << 31) - 1)
+    return high, low
 
 
 @kernel

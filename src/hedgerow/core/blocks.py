@@ -2,7 +2,11 @@
 
 A solver never touches rows. It asks `Blocks.run` to apply a function to each block of rows, and
 combines the small results. A block is any object that holds some rows and their state. Whatever
-implements `Blocks` decides where they live: `ThreadBlocks` keeps them in this process.
+implements `Blocks` decides where they live: `ThreadBlocks` keeps them in this process, and
+`hedgerow.dask` on the workers of a cluster.
+
+So that a solver runs on both, its functions are module-level and deterministic, take what they need as
+arguments, and allow a block to be empty. A lost block is rebuilt by making the same calls again.
 """
 
 from collections.abc import Callable, Sequence
@@ -23,6 +27,13 @@ class Blocks(Protocol[Held]):
         """Return `function(block, *arguments)` for each block, in row order."""
 
 
+class Store(Blocks[Held], Protocol[Held]):
+    """Blocks beside which others can be made."""
+
+    def map(self, function: Callable[..., Result], *arguments: Any) -> "Store[Result]":
+        """Return the results of `run` as new blocks, each of which stays where it was made."""
+
+
 class ThreadBlocks(Generic[Block]):
     """Blocks in this process, shared among threads."""
 
@@ -33,6 +44,10 @@ class ThreadBlocks(Generic[Block]):
     def run(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         """Return `function(block, *arguments)` for each block, in row order."""
         return parallel_map(lambda block: function(block, *arguments), self.blocks, self.threads)
+
+    def map(self, function: Callable[..., Result], *arguments: Any) -> "ThreadBlocks[Result]":
+        """Return the results of `run` as new blocks."""
+        return ThreadBlocks(self.run(function, *arguments), self.threads)
 
 
 def row_spans(rows: int, parts: int, *, least: int = 1, align: int = 1) -> list[slice]:

@@ -81,9 +81,9 @@ def learn_bins(
     active = None if weights is None or weights.all() else np.flatnonzero(weights)
     count = matrix.shape[0] if active is None else len(active)
     sample = active
-    if count > _SAMPLE_ROWS and not sparse.issparse(matrix):  # A sample would miss sparse columns whole.
-        sample = np.sort(np.random.default_rng(0).choice(count, _SAMPLE_ROWS, replace=False, shuffle=False))
-        sample = sample if active is None else active[sample]
+    drawn = None if sparse.issparse(matrix) else sampled_rows(count)  # It would miss sparse columns whole.
+    if drawn is not None:
+        sample = drawn if active is None else active[drawn]
 
     numbers = np.flatnonzero(level_counts == 0)
     values, counts, exact = _bin_numbers(matrix, numbers, sample, weights, threads)
@@ -98,10 +98,17 @@ def learn_bins(
     value_counts, all_exact = np.zeros_like(level_counts), np.zeros(len(level_counts), bool)
     value_counts[numbers], all_exact[numbers] = counts, exact
     level_keys = [
-        _level_keys(matrix[:, c], level_counts[c], labels, weights) for c in level_counts.nonzero()[0]
+        keys_of_levels(matrix[:, c], level_counts[c], labels, weights) for c in level_counts.nonzero()[0]
     ]
     all_keys = np.concatenate([np.zeros(0, np.uint8), *level_keys])
     return Bins(values, _starts(value_counts), all_exact, all_keys, _starts(level_counts))
+
+
+def sampled_rows(count: int) -> Array | None:
+    """Return, in rising order, which of `count` rows the quantiles come from. None is all of them."""
+    if count <= _SAMPLE_ROWS:
+        return None
+    return np.sort(np.random.default_rng(0).choice(count, _SAMPLE_ROWS, replace=False, shuffle=False))
 
 
 def _starts(counts: Array) -> Array:
@@ -113,7 +120,8 @@ def _midway(low: Array, high: Array) -> Array:
     return np.where((low <= middle) & (middle < high), middle, low)
 
 
-def _level_keys(codes: Array, levels: int, labels: Array, weights: Array | None) -> Array:
+def keys_of_levels(codes: Array, levels: int, labels: Array, weights: Array | None) -> Array:
+    """Return the key of each level of one category."""
     if levels > MOST_BINS:
         return ranked_keys(codes, levels, labels, weights)
     keys = np.arange(1, levels + 1).astype(np.uint8)

@@ -8,9 +8,11 @@ keys from the other folds instead.
 import numpy as np
 from scipy import sparse
 
+from hedgerow.core.draws import mix
+from hedgerow.core.kernel import kernel
 from hedgerow.core.types import Array
 
-_FOLDS = 10
+FOLDS = 10
 _PRIOR_ROWS = 2.0  # Each level is shrunk as if it had this many more rows of the overall mix.
 _GRADES = 255
 
@@ -39,13 +41,31 @@ def ranked_keys(codes: Array, levels: int, labels: Array, weights: Array | None)
 
 def cross_fitted_keys(codes: Array, levels: int, labels: Array, weights: Array | None, seed: int) -> Array:
     """Return each row's key, as ranked without the row's own fold."""
-    folds = np.random.default_rng(seed).integers(_FOLDS, size=len(codes), dtype=np.uint8)
+    folds = row_folds(seed, 0, len(codes))
     weights = np.ones(len(codes)) if weights is None else weights
-    keys = np.zeros(len(codes), np.uint8)
-    for fold in range(_FOLDS):
-        others = np.where(folds == fold, 0.0, weights)
-        rows = (folds == fold) & (codes >= 0)
-        keys[rows] = ranked_keys(codes, levels, labels, others if others.any() else weights)[
-            codes[rows].astype(np.intp)
-        ]
-    return keys
+    return keys_from_folds(keys_by_fold(codes, levels, labels, weights, folds), codes, folds)
+
+
+def keys_by_fold(codes: Array, levels: int, labels: Array, weights: Array, folds: Array) -> Array:
+    """Return a row of `ranked_keys` for each fold, ranked without it."""
+    others = (np.where(folds == fold, 0.0, weights) for fold in range(FOLDS))
+    return np.array([ranked_keys(codes, levels, labels, each if each.any() else weights) for each in others])
+
+
+def keys_from_folds(table: Array, codes: Array, folds: Array) -> Array:
+    """Return each row's key in the table of `keys_by_fold`."""
+    known = codes >= 0
+    return table[folds, np.where(known, codes, 0).astype(np.intp)] * known
+
+
+def row_folds(seed: int, first: int, count: int) -> Array:
+    """Return the folds of `count` rows, from row number `first` on."""
+    folds = np.empty(count, np.uint8)
+    _draw_folds(seed, first, folds)
+    return folds
+
+
+@kernel
+def _draw_folds(seed: int, first: int, folds: Array) -> None:
+    for row in range(len(folds)):
+        folds[row] = mix(~seed, first + row) % FOLDS
