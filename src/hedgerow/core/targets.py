@@ -19,7 +19,7 @@ _CHUNK = 1 << 16
 
 def encode_labels(y: Any, rows: int, title: str = "y") -> tuple[Array, Array]:
     """Return the sorted classes of `y`, in its own type, and each row's index among them as int32."""
-    classes, codes = _factorize(y, rows, title)
+    classes, codes = factorize_labels(y, rows, title)
     if len(classes) < 2:
         raise InputError(
             f"{title} has only one class, {classes.tolist()[0]!r}. A classifier needs two or more."
@@ -29,7 +29,7 @@ def encode_labels(y: Any, rows: int, title: str = "y") -> tuple[Array, Array]:
 
 def match_labels(y: Any, classes: Array, rows: int, title: str = "y") -> Array:
     """Return the index of each label of `y` among fitted `classes`, as int32."""
-    found, codes = _factorize(y, rows, title)
+    found, codes = factorize_labels(y, rows, title)
     known = {label: position for position, label in enumerate(classes.tolist())}
     unknown = [label for label in found.tolist() if label not in known]
     if unknown:
@@ -106,7 +106,8 @@ def _refuse_gaps(cells: Cells, title: str) -> None:
     )
 
 
-def _factorize(y: Any, rows: int, title: str) -> tuple[Array, Array]:
+def factorize_labels(y: Any, rows: int, title: str) -> tuple[Array, Array]:
+    """`encode_labels` for some of a table's rows, which may all be of one class."""
     y = _one_column(y, rows, title)
     try:
         cells = read_cells(y, title)

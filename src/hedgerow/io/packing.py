@@ -85,6 +85,7 @@ def _pack_array(array: Array, tensors: dict[str, Array]) -> list[Any]:
 
 
 def _pack_estimator(model: Any, tensors: dict[str, Array], fitted: bool) -> list[Any]:
+    model = model.to_local() if hasattr(model, "ordinary") else model  # One that was fitted on a cluster.
     name = type(model).__name__
     if _estimator_class(name) is not type(model) or (fitted and name in _TREES):
         raise InputError(
