@@ -1,0 +1,1 @@
+"""Fitted models as ONNX graphs. Only `export` can be imported without the extra `onnx`."""
