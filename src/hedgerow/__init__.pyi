@@ -1,3 +1,4 @@
+from . import theory as theory
 from .ball.enclosing import Ball as Ball
 from .ball.enclosing import enclosing_ball as enclosing_ball
 from .ball.svdd import SVDD as SVDD
@@ -19,5 +20,6 @@ from .io.checkpoint_file import checkpoint as checkpoint
 from .io.model_file import load as load
 from .io.model_file import save as save
 from .io.onnx_export.export import to_onnx as to_onnx
+from .trees.score_table import ScoreTable as ScoreTable
 
 __version__: str

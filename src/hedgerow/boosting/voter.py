@@ -17,6 +17,7 @@ from hedgerow.core.schema import Schema, encode_columns, learn_columns, listing
 from hedgerow.core.state import SavedState, require, require_array
 from hedgerow.core.targets import check_weights, encode_labels, match_labels
 from hedgerow.core.types import Array
+from hedgerow.trees.score_table import ScoreTable
 
 
 class Voter(ClassifierMixin, BaseEstimator):
@@ -75,12 +76,22 @@ class Voter(ClassifierMixin, BaseEstimator):
         """
         data, vote = self._read(X), tree_vote(self, "contributions")
         values = vote.explainer.contributions(data, self.n_jobs)
-        if not len(vote.weights):
-            values[:, :, -1] = self._prior_scores()
+        values[:, :, -1] += self._base_scores()
         slope, offset = self._decision_line(vote.weights.sum())
         values *= slope
         values[:, :, -1] += offset
         return values[:, 0] if values.shape[1] == 1 else values
+
+    def score_table(self) -> ScoreTable:
+        """Return a vote of stumps as a table of points, which add up to `decision_function`."""
+        vote, names = tree_vote(self, "score_table"), self.classes_.tolist()
+        slope, offset = self._decision_line(vote.weights.sum())
+        base = self._base_scores() * slope + offset
+        titles, meaning = [f"points_{name}" for name in names], "The class with the highest total wins."
+        if len(names) == 2:
+            titles, meaning = ["points"], f"A total over 0 predicts {names[1]!r}, and otherwise {names[0]!r}."
+        targets, votes = vote.node_votes
+        return ScoreTable.of(vote.forest, targets, votes * slope, base, self.schema_, titles, meaning)
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """Yield `predict` after each round."""
@@ -171,11 +182,11 @@ class Voter(ClassifierMixin, BaseEstimator):
         data = self._read(X)
         if len(self.vote_.weights):
             return self.vote_.scores(data, self.n_jobs)
-        return np.tile(self._prior_scores(), (data.shape[0], 1))
+        return np.tile(self._base_scores(), (data.shape[0], 1))
 
-    def _prior_scores(self) -> Array:
-        """Return the scores of a vote with no learners, whose probabilities are the prior."""
-        prior = self.temperature_ * np.log(np.maximum(self.class_prior_, 1e-300))
+    def _base_scores(self) -> Array:
+        """Return what is added to the vote: 0, or with no learners, what makes the prior the probabilities."""
+        prior = self.temperature_ * np.log(np.maximum(self.class_prior_, 1e-300)) * (not self.n_estimators_)
         return np.diff(prior) if len(prior) == 2 else prior
 
     def _staged(self, X: Any) -> Iterator[Array]:

@@ -22,12 +22,14 @@ COMMANDS = {
     "fit": "hedgerow.cli.fit:fit",
     "predict": "hedgerow.cli.predict:predict",
     "evaluate": "hedgerow.cli.predict:evaluate",
+    "export": "hedgerow.cli.export:export",
     "game": "hedgerow.cli.game:game",
     "combine": "hedgerow.cli.combine:combine",
     "complete": "hedgerow.cli.complete:complete",
     "recommend": "hedgerow.cli.complete:recommend",
     "impute": "hedgerow.cli.impute:impute",
     "novelty": "hedgerow.cli.novelty:novelty",
+    "plan": "hedgerow.cli.plan:plan",
 }
 
 

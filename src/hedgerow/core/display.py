@@ -3,11 +3,9 @@
 import html
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from hedgerow.core.types import Array
-
-SHOWN = 12  # Rows of a table.
 
 
 class Listing(NamedTuple):
@@ -57,18 +55,20 @@ def listing(
 class Printable(ABC):
     """A result that prints its summary."""
 
+    shown: ClassVar[int] = 12  # Rows of each table, unless a limit is given.
+
     @abstractmethod
     def _summary(self, limit: int) -> tuple[list[str], list[Listing]]:
         """Return sentences, and tables of at most `limit` rows."""
 
-    def to_text(self, limit: int = SHOWN) -> str:
+    def to_text(self, limit: int | None = None) -> str:
         """Return the summary, with at most `limit` rows in each table."""
-        facts, listings = self._summary(limit)
+        facts, listings = self._summary(self.shown if limit is None else limit)
         return "\n\n".join(["\n".join(map(printable, facts)), *map(Listing.to_text, listings)])
 
-    def to_html(self, limit: int = SHOWN) -> str:
+    def to_html(self, limit: int | None = None) -> str:
         """Return the summary as a piece of HTML."""
-        facts, listings = self._summary(limit)
+        facts, listings = self._summary(self.shown if limit is None else limit)
         tables = "".join(map(Listing.to_html, listings))
         # Notebooks typeset whatever stands between two dollar signs, outside these classes.
         return (

@@ -74,3 +74,17 @@ def _writer(model: Any) -> Any:
         if isinstance(model, kind):
             return writer
     raise InputError(f"ONNX export takes a boosted tree model or an SVDD, not a {type(model).__name__}.")
+
+
+def describe(values: Any) -> list[dict[str, Any]]:
+    """Return the name, type and shape of each of a graph's inputs or outputs."""
+    from onnx import TensorProto
+
+    return [
+        {
+            "name": value.name,
+            "type": TensorProto.DataType.Name(value.type.tensor_type.elem_type).lower(),
+            "shape": [size.dim_param or size.dim_value for size in value.type.tensor_type.shape.dim],
+        }
+        for value in values
+    ]

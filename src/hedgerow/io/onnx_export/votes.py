@@ -3,7 +3,6 @@
 import numpy as np
 
 from hedgerow.boosting.voter import Voter, tree_vote
-from hedgerow.boosting.votes import score_columns
 from hedgerow.core.types import Array
 from hedgerow.io.onnx_export.graph import Graph
 from hedgerow.io.onnx_export.inputs import ROWS, Inputs
@@ -13,8 +12,7 @@ from hedgerow.io.onnx_export.trees import ForestWriter
 def write_classifier(graph: Graph, inputs: Inputs, model: Voter) -> None:
     """Add the outputs of `predict` and `predict_proba`."""
     vote, labels = tree_vote(model, "to_onnx"), _as_tensor(model.classes_)
-    base = np.zeros(score_columns(vote.classes)) if len(vote.weights) else model._prior_scores()
-    scores = ForestWriter(graph, inputs, vote.forest).scores(*vote.node_votes, base)
+    scores = ForestWriter(graph, inputs, vote.forest).scores(*vote.node_votes, model._base_scores())
     if vote.classes == 2:
         scores = graph.apply("Mul", scores, [0.0, 1.0])
     best = graph.apply("ArgMax", scores, axis=1, keepdims=0)
