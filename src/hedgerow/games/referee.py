@@ -10,6 +10,7 @@ import numpy as np
 
 from hedgerow.core.budget import Budget
 from hedgerow.core.certificate import Certificate
+from hedgerow.core.checkpoint import Slot
 from hedgerow.core.types import Array
 from hedgerow.games.payoff import Payoff, Product
 
@@ -62,6 +63,7 @@ class Referee:
         self.row, self.column = judge(payoff, p, q)
         self.iterations = 0
         self.history = [(0, self.gap)]
+        self.slot = Slot({}, None)  # Where progress is kept for a checkpoint.
         self._range = 0.0
         self._range_is_current = False
 
@@ -72,15 +74,16 @@ class Referee:
             self.row, self._range_is_current = row, False
         if column.concedes - column.rounding <= self.column.concedes:
             self.column, self._range_is_current = column, False
-        self.record(self.gap)
+        self.record(self.row.strategy, self.column.strategy, self.gap)
         return row, column
 
     def adopt(self, row: Guarantee, column: Guarantee) -> None:
         """Keep these strategies, even if they are worse."""
         self.row, self.column, self._range_is_current = row, column, False
 
-    def record(self, gap: float) -> None:
-        """Add a solver's running gap to the history and the progress bar."""
+    def record(self, p: Array, q: Array, gap: float) -> None:
+        """Note running strategies and their gap, for the checkpoint, the history and the progress bar."""
+        self.slot.keep(lambda: {"row": p, "column": q})
         gap = min(max(gap, self.row.rounding + self.column.rounding), self.history[-1][1])
         self.history.append((self.iterations, gap))
         self.budget.report(self.iterations, note=f"gap {gap:.2e}")

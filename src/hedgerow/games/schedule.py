@@ -36,14 +36,14 @@ def by_pdhg(referee: Referee, *, cross_over: bool = False) -> None:
         work = iterations * iteration_cost
         if not math.isfinite(gap):  # Payoffs that span hundreds of orders of magnitude overflow the steps.
             return
-        referee.record(gap)
+        referee.record(p, q, gap)
         if cross_over and not (referee.exact or referee.spent):
             cost = crossover_cost(referee, p, q)
             if referee.converged:  # Rounding error is worth a short wait.
                 allowance, due = 2 * work + 10 * _FREE, cost <= work + 5 * _FREE
             else:
                 allowance, due = 3 * work, iterations >= _SETTLING and work >= max(cost, 2.5 * tried_at)
-            if due:
+            if due and cost <= 1e9 * referee.budget.remaining:  # A factorisation cannot be cut short.
                 WorkingSet.near(referee, *referee.offer(p, q)).run(allowance)
                 tried_at = work
         if referee.converged or referee.spent:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.core.budget import Budget
+from hedgerow.core.checkpoint import open_slot
 from hedgerow.core.errors import InputError
 from hedgerow.core.threads import thread_count
 from hedgerow.core.types import Array
@@ -64,8 +65,9 @@ def solve_game(
         game = as_game(payoff, thread_count(n_jobs))
         start = _start(game, warm_start)
         referee = Referee(game.values, *start, 0 if max_entropy else tol, budget, check_max_iter(max_iter))
+        resumed = _resume(referee, game)
         if method == "auto":
-            schedule.by_both(referee, warm=warm_start is not None)
+            schedule.by_both(referee, warm=resumed or warm_start is not None)
         else:
             {"simplex": schedule.by_simplex, "pdhg": schedule.by_pdhg, "hedge": by_hedge}[method](referee)
         certificate = maximise_entropy(referee, tol) if max_entropy else referee.certificate()
@@ -118,6 +120,16 @@ def _start(game: Table, warm_start: Any) -> tuple[Array, Array]:
     if not isinstance(warm_start, tuple | list) or len(warm_start) != 2:
         raise InputError("warm_start must be a GameSolution, or a pair (row strategy, column strategy).")
     return _strategies(game, *warm_start)
+
+
+def _resume(referee: Referee, game: Table) -> bool:
+    """Take up the strategies of an earlier run, if a checkpoint has any. Returns whether it had."""
+    referee.slot = open_slot(
+        "game", lambda: (referee.row.replies, referee.column.replies, referee.row.offset)
+    )
+    if saved := referee.slot.saved:
+        referee.offer(*_strategies(game, saved.get("row"), saved.get("column")))
+    return bool(saved)
 
 
 def _carried_over(strategy: Any, old: Any, new: Any) -> Array:
