@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 Result: TypeAlias = dict[str, Any]
 
 _MOST_ROWS = 20
-_SPELLED_OUT = {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R squared"}
+_SPELLED_OUT = {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R squared", "vote_vc_dim": "VC dimension"}
 _FIGURE = re.compile(r"-?[\d,.]*(e[-+]\d+)?%?")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

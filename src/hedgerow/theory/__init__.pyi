@@ -1,0 +1,13 @@
+from .bounds import Bound as Bound
+from .bounds import binomial_bound as binomial_bound
+from .capacity import log_growth as log_growth
+from .capacity import vc_bound as vc_bound
+from .capacity import vote_vc_dim as vote_vc_dim
+from .fitted import edges as edges
+from .fitted import held_out_bound as held_out_bound
+from .fitted import margin_bound as margin_bound
+from .fitted import training_error_bounds as training_error_bounds
+from .pac import PacResult as PacResult
+from .pac import pac_boost as pac_boost
+from .planning import Plan as Plan
+from .planning import plan as plan
