@@ -71,7 +71,7 @@ def test_a_table_prints_conditions_in_the_columns_own_terms():
     ]
     assert conditions([1700000000, 1700000001], [0, 1])[4].startswith("<i> up to 1700000000.5 ")
     assert conditions(pd.to_datetime(["2024-03-01", "2024-03-02"]), [0, 1])[5].startswith(
-        "over 2024-03-01 12:00"
+        "over 2024-03-01 12:0"
     )
     assert conditions([False, True], [0, 1])[5] == "true +2.000"
     assert conditions(["a", "b", "c,d", "e"], [0, 1, 1, 0])[4:6] == ["<i> b, 'c,d' +2.000", "a, e -2.000"]

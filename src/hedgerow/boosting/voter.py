@@ -185,7 +185,7 @@ class Voter(ClassifierMixin, BaseEstimator):
         return np.tile(self._base_scores(), (data.shape[0], 1))
 
     def _base_scores(self) -> Array:
-        """Return what is added to the vote: 0, or with no learners, what makes the prior the probabilities."""
+        """Return what is added to the vote: 0, or with no learners, the scores of the prior."""
         prior = self.temperature_ * np.log(np.maximum(self.class_prior_, 1e-300)) * (not self.n_estimators_)
         return np.diff(prior) if len(prior) == 2 else prior
 
