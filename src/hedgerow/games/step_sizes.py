@@ -12,11 +12,12 @@ from hedgerow.games.referee import Referee
 
 _EVEN_KURTOSIS = 4.5  # Products with rows of one size look normal, with kurtosis 3.
 _PROBES, _ROUNDS = 12, 12
+_SEED = 0x9E3779B97F4A7C15  # With a common seed, probes would repeat the draws that made a user's matrix.
 
 
 def first_steps(referee: Referee) -> tuple[Array, Array]:
     """Return a step size for each row and each column, such that ‖τ^½ K σ^½‖ is about 1."""
-    payoff, rng = referee.payoff, np.random.default_rng(0)
+    payoff, rng = referee.payoff, np.random.default_rng(_SEED)
     # Steps in units of 1/payoff keep the squares below from overflowing.
     rates = [np.full(count, 1 / referee.gap) for count in payoff.shape]
     loads = _probe(payoff, rates, rng)
