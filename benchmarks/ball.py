@@ -61,7 +61,7 @@ def bench_enclosing(settings: Settings) -> None:
 
 
 def bench_rbf(settings: Settings) -> None:
-    """One objective for both. OneClassSVM has its shrinking on and off, with a cache that holds all it asks."""
+    """One objective for both. OneClassSVM has its shrinking on and off, and all the cache that it can use."""
     X, fresh = np.random.default_rng(0).normal(size=(2, 100_000, 10))
 
     def objective(support: Array, weights: Array) -> float:
@@ -124,7 +124,7 @@ def outlier_splits(settings: Settings, seed: int = 0) -> Iterator[tuple[str, Arr
 
 
 def bench_outliers(settings: Settings) -> None:
-    """AUC and false alarms at defaults. OneClassSVM gets standardised columns, and nu = 0.05 as well as 0.5."""
+    """AUC and false alarms at defaults. OneClassSVM gets standardised columns, and nu of 0.05 and 0.5."""
     models = {
         "SVDD": SVDD(n_jobs=settings.threads),
         "IsolationForest": IsolationForest(random_state=0),

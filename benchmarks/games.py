@@ -204,7 +204,7 @@ def bench_huge(settings: Settings) -> None:
     reads = lambda: parallel_map(np.max, halves, settings.threads), lambda: matrix @ ones
     read = min(best_time(job, 5)[0] for job in reads)
     time.sleep(0.5)  # The BLAS's threads spin for a while.
-    seconds, solution = best_time(lambda: solve_game(matrix, tol=1e-4, n_jobs=settings.threads), 2, 20)
+    seconds, solution = best_time(lambda: solve_game(matrix, tol=1e-4, n_jobs=settings.threads), 1)
     tracemalloc.start()
     solve_game(matrix, tol=1e-4, n_jobs=settings.threads)
     peak = tracemalloc.get_traced_memory()[1]

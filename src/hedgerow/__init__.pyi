@@ -2,9 +2,12 @@ from . import theory as theory
 from .ball.enclosing import Ball as Ball
 from .ball.enclosing import enclosing_ball as enclosing_ball
 from .ball.svdd import SVDD as SVDD
+from .boosting.adaboost import AdaBoostClassifier as AdaBoostClassifier
+from .boosting.margin.classifier import MarginBoostClassifier as MarginBoostClassifier
+from .boosting.margin.pruning import prune as prune
+from .boosting.regression.regressor import AdaBoostRegressor as AdaBoostRegressor
 from .completion.completer import MatrixCompleter as MatrixCompleter
 from .completion.imputer import LowRankImputer as LowRankImputer
-from .boosting.adaboost import AdaBoostClassifier as AdaBoostClassifier
 from .core.certificate import Certificate as Certificate
 from .core.errors import InputError as InputError
 from .games.forecasts import CombinedForecasts as CombinedForecasts

@@ -4,9 +4,13 @@ rounds             the algorithms, one round at a time
 weights            what a round does on each block of rows
 training           the rows of one fit, and its held-out folds
 held_out           the loss and the temperature of a vote on rows that it has not seen
-learners           scikit-learn classifiers as weak learners
+learners           scikit-learn estimators as weak learners
 recipes, defaults  how to boost, and the recipes that are tried by default
 race               chooses among recipes, and the count of rounds, on held-out rows
-votes, voter       a fitted vote, and the methods that every voting classifier has
-adaboost, settings the estimator, and its parameters
+resuming           checkpoints
+votes              a fitted vote
+ensemble, voter    the methods that every boosted model has, and every classifier
+adaboost, settings the classifier, and its parameters
+margin/            the vote with the largest margin, and pruning
+regression/        the regressor
 """

@@ -8,10 +8,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.tree import DecisionTreeClassifier
 
 from hedgerow.boosting import settings
-from hedgerow.boosting.defaults import MOST_ROUNDS
 from hedgerow.boosting.held_out import fit_temperature
 from hedgerow.boosting.learners import GivenSet, as_given
-from hedgerow.boosting.race import Outcome, Schedule, play_out, race
+from hedgerow.boosting.race import Entry, Outcome, Terms, play_out, race
 from hedgerow.boosting.recipes import Recipe
 from hedgerow.boosting.settings import is_auto
 from hedgerow.boosting.training import BinnedSet, Labelled
@@ -23,8 +22,6 @@ from hedgerow.core.errors import InputError
 from hedgerow.core.state import SavedState, require_array
 from hedgerow.core.threads import thread_count
 from hedgerow.core.types import Array
-
-_TEXTBOOK_ROUNDS = 50
 
 
 class AdaBoostClassifier(Voter):
@@ -44,7 +41,7 @@ class AdaBoostClassifier(Voter):
     learning_rate : float or "auto"
         Shrinks each learner's say. With an `estimator`, "auto" is 1.
     algorithm : "samme", "gentle" or "auto"
-        Under SAMME a learner names a class. Under Gentle each leaf gives a number to every class.
+        Under SAMME a learner names a class. Under Gentle each leaf also says how sure it is.
     max_depth, max_leaf_nodes, min_samples_leaf, max_features
         Limits on the default trees, as in scikit-learn's. `max_features` is drawn for each node.
     subsample : float or "auto"
@@ -213,25 +210,19 @@ class AdaBoostClassifier(Voter):
             return GivenSet(rows._replace(data=as_given(X, rows.data, self.schema_)), self.classes_, seed)
         level_keys = self.vote_.forest.level_keys if resumes else None  # type: ignore[union-attr]
         threads, textbook = thread_count(self.n_jobs), self.estimator is not None
-        return BinnedSet(
-            rows, self.schema_.level_counts, len(self.classes_), threads, seed, textbook, level_keys
-        )
-
-    def _rounds(self) -> int:
-        if is_auto(self.n_estimators):
-            return MOST_ROUNDS if self.estimator is None else _TEXTBOOK_ROUNDS
-        return int(self.n_estimators)
+        levels, classes = self.schema_.level_counts, len(self.classes_)
+        return BinnedSet(rows, levels, classes, threads, seed, textbook, level_keys, ahead=not textbook)
 
     def _boost(self, training: Any, validation: Labelled | None, seed: int, budget: Budget) -> None:
-        stops = self.early_stopping
+        stops, entries = self.early_stopping, settings.allowed_entries(self, training)
+        if validation is not None or (stops and not is_auto(stops)):  # Then every round is checked.
+            entries = [entry._replace(pilot=None) for entry in entries]
         if is_auto(stops):
             stops = validation is not None or (self.estimator is None and is_auto(self.n_estimators))
-        schedule = Schedule(self._rounds(), bool(stops), seed, budget)
-        recipes = settings.allowed_recipes(self, training)
         if self.estimator is None or stops or validation is not None:
-            outcome = race(training, recipes, schedule, validation)
+            outcome = race(training, entries, Terms(bool(stops), seed, budget), validation)
         else:
-            outcome = play_out(recipes[0].start(training, training.blocks(), seed), recipes[0], schedule)
+            outcome = play_out(entries[0].recipe.start(training, training.blocks(), seed), entries[0], budget)
         self.estimator_errors_ = self.loss_factors_ = np.zeros(0)
         self.temperature_, self.held_out_curve_ = outcome.temperature, outcome.curve
         textbook = self.estimator is not None and outcome.recipe.algorithm == "samme"
@@ -241,7 +232,7 @@ class AdaBoostClassifier(Voter):
     def _resume(self, training: Any, X: Any, validation: Labelled | None, seed: int, budget: Budget) -> None:
         """Add rounds with the last fit's recipe, from the row weights that its vote implies."""
         done = self.n_estimators_
-        if is_auto(self.n_estimators) or self._rounds() < done:
+        if is_auto(self.n_estimators) or int(self.n_estimators) < done:
             raise InputError(
                 f"With warm_start, n_estimators must be a number, and at least the {done} rounds so far."
             )
@@ -249,16 +240,15 @@ class AdaBoostClassifier(Voter):
         scores = by_class(self._scores(X)) if done else np.zeros((len(training.labels), 1))
         leads = scores[np.arange(len(scores)), training.labels if done else 0] - scores.mean(axis=1)
         run = recipe.start(training, training.blocks(log_factors=-leads), seed, self.vote_.weights.tolist())
-        outcome = play_out(run, recipe, Schedule(self._rounds() - done, False, seed, budget))
+        outcome = play_out(run, Entry(recipe, int(self.n_estimators) - done), budget)
         before = self.vote_.weights.sum()
         self._keep(training, outcome, self.vote_.join(recipe.vote(training, outcome.rounds)))
         if validation is not None:
             self.temperature_ = fit_temperature(
                 self.vote_.scores(validation.data, self.n_jobs), *validation[1:]
             )
-        elif (
-            done and len(self.held_out_curve_) and self.vote_.discrete
-        ):  # The share of the vote keeps its meaning.
+        elif done and len(self.held_out_curve_) and (self.vote_.discrete or recipe.leafy):
+            # The share of the vote keeps its meaning.
             self.temperature_ *= float(self.vote_.weights.sum() / before)
 
     def _keep(self, training: Any, outcome: Outcome, vote: Any) -> None:

@@ -1,31 +1,56 @@
-"""The recipes that are tried when the user gives no learner."""
+"""The recipes that race when the user gives no learner. They depend only on the shape of the data.
+
+*Deep* trees, half of them cut at random, are best where the labels are nearly a function of the columns.
+*Shallow* ones, at a low rate, are best where the labels are noisy. Each tree sees a sample of the rows,
+the heavy ones first, which keeps even a deep tree a weak learner.
+"""
 
 import math
+from dataclasses import replace
 
+from hedgerow.boosting.race import Entry
 from hedgerow.boosting.recipes import Recipe
 from hedgerow.trees.growing import TreeSettings
 
 MOST_ROUNDS = 400
+_MOST_SAMPLED = 100_000  # Rows that show a tree's shape well enough. Its leaves are valued on all rows.
+_DEEP_SHARE, _SHALLOW_SHARE = 0.5, 0.3  # Of the rows, in a tree's sample.
+_PRUNED_ROWS = 10_000  # Past this, a deep tree leaves out the splits that gain less than about a row.
 
 
-def default_recipes(rows: int, width: int, classes: int) -> list[Recipe]:
-    """Return the recipes for data of this size, the safest first."""
-    shallow = TreeSettings(
-        max_leaves=32,
-        features=max(1, round(0.3 * width)),
-        sample_rows=float(rows),
-        ridge=10 / rows,
-        smoothing=10 / rows,
-        batch_share=0.5,
-    )
-    deep = TreeSettings(
+def default_entries(rows: int, width: int, classes: int, algorithm: str) -> list[Entry]:
+    """Return the deep recipe and the shallow one, for "gentle" or "samme"."""
+    gentle, pace = algorithm == "gentle", math.sqrt(classes - 1)
+    plenty = min(max(rows / 50_000, 1.0), 16.0)  # More rows bear larger trees and longer steps.
+    sample = min(_DEEP_SHARE * rows, _MOST_SAMPLED)
+    exact = TreeSettings(
         max_leaves=2048,
+        min_gain=1 / sample if rows > _PRUNED_ROWS else 0.0,
         features=round(math.sqrt(width)),
-        sample_rows=float(rows),
-        smoothing=2 / rows,
+        sample_rows=sample,
+        ridge=2 / sample,
+        smoothing=2 / sample,
         batch_share=0.5,
     )
-    return [
-        Recipe("gentle", 0.1 * math.sqrt(classes - 1), (shallow,), 10 / rows),
-        Recipe("samme", 0.3, (deep,), 0.5 / rows),
-    ]
+    drawn = replace(exact, features=min(width, round(2 * math.sqrt(width))), cuts=1)
+    deep = Recipe(
+        algorithm,
+        0.3 * pace if gentle else 0.3,
+        (exact, drawn) * 2,
+        (4 if gentle else 0.5) / rows,
+        in_turn=True,
+        leafy=gentle and classes > 2,
+    )
+    sample = min(_SHALLOW_SHARE * rows, _MOST_SAMPLED)
+    small = TreeSettings(
+        max_leaves=round(32 * math.sqrt(plenty)),
+        features=round(max(math.sqrt(width), 0.3 * width)),
+        sample_rows=sample,
+        ridge=5 / sample,
+        smoothing=5 / sample,
+        batch_share=0.5,
+    )
+    rate = 0.1 * plenty**0.25 * (pace if gentle else 2)
+    shallow = Recipe(algorithm, rate, (small,) * 4, (10 if gentle else 0.5) / rows, in_turn=True)
+    rounds = 4 * round(25 * min(max(5000 / rows, 1.0), 2.0))
+    return [Entry(deep, rounds, pilot=16), Entry(shallow, MOST_ROUNDS)]

@@ -38,6 +38,14 @@ class HeldRows:
         """Count one more learner's votes."""
         add_votes(self.rows.route(learner), targets, votes, self.scores)
 
+    def clear(self) -> None:
+        """Forget the votes so far."""
+        self.scores[:] = 0.0
+
+    def top(self) -> float:
+        """Return the size of the largest score."""
+        return float(np.abs(self.scores).max(initial=0))
+
     def sums(self, sharpness: float) -> Array:
         """Return the weighted sums that `_sum_losses` lists."""
         sums = np.zeros(7)
@@ -46,10 +54,13 @@ class HeldRows:
 
 
 class Verdict(NamedTuple):
-    """Means over the held-out rows. `brier` is the squared distance of the probabilities from the truth."""
+    """Means over the held-out rows. Votes are compared by `score`, a mean squared error.
 
-    log_loss: float
-    brier: float
+    For a classifier that is Brier's, which a few sure mistakes sway less than they do the log `loss`.
+    """
+
+    loss: float
+    score: float
     error: float
     sharpness: float
 
@@ -60,13 +71,14 @@ def count_round(held: Blocks[HeldRows], played: Round, classes: int) -> None:
     held.run(HeldRows.add, played.learner, *votes)
 
 
-def judge(folds: Sequence[Blocks[HeldRows]], rows: int, sharpness: float) -> Verdict:
-    """Return the verdict at the best sharpness, starting the search from the given one.
+def judge(folds: Sequence[Blocks[HeldRows]], rows: int, start: float | None) -> Verdict:
+    """Return the verdict at the best sharpness, starting the search from `start` if it is known.
 
     As in Platt's scaling, one row in `rows + 2` is taken to have a random label, so that a vote without
     held-out errors does not become infinitely sure.
     """
     doubt = 1 / (rows + 2)
+    sharpness = start or 1 / (max(top for fold in folds for top in fold.run(HeldRows.top)) or 1.0)
     for _ in range(_NEWTON_STEPS):
         sums = np.sum([part for fold in folds for part in fold.run(HeldRows.sums, sharpness)], axis=0)
         loss, slope, curvature, lead, brier, error = (sums[1:] / sums[0]).tolist()
@@ -82,7 +94,7 @@ def fit_temperature(scores: Array, labels: Array, weights: Array | None) -> floa
     """Return the best temperature for the scores of held-out rows."""
     rows = Rows(None, labels, np.ones(len(labels)) if weights is None else weights.copy())
     held = ThreadBlocks([HeldRows(rows, scores)], 1)
-    return 1 / judge([held], len(labels), 1 / (float(scores.std()) or 1.0)).sharpness
+    return 1 / judge([held], len(labels), None).sharpness
 
 
 @kernel

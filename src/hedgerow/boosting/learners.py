@@ -1,4 +1,4 @@
-"""scikit-learn classifiers as weak learners. Plain decision trees are translated to the built-in ones."""
+"""scikit-learn estimators as weak learners. Plain decision trees are translated to the built-in ones."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
@@ -28,8 +28,9 @@ from hedgerow.trees.rows import Rows
 def is_plain_tree(estimator: Any) -> bool:
     """Whether the built-in trees can stand in for `estimator`."""
     return (
-        type(estimator) is DecisionTreeClassifier
-        and (estimator.criterion, estimator.splitter) == ("gini", "best")
+        type(estimator) in (DecisionTreeClassifier, DecisionTreeRegressor)
+        and estimator.criterion in ("gini", "squared_error")
+        and estimator.splitter == "best"
         and estimator.class_weight is None
         and estimator.monotonic_cst is None
         and estimator.ccp_alpha == 0
@@ -108,6 +109,7 @@ class GivenSet(TrainingSet):
     def __init__(self, rows: Labelled, names: Array, seed: int) -> None:
         super().__init__(rows, len(names), 1, seed)
         self.data, self.names = rows.data, names
+        self.targets = names[rows.labels]  # What the learners are fitted to.
 
     def _block(self, part: int, weights: Array) -> Rows:
         return GivenRows(self.data, self.labels, weights)
@@ -156,7 +158,7 @@ class GivenLearner:
             options[self.keyword] = weights[rows] * (total / weights.sum())
         whole = self.keyword is not None and len(rows) == len(weights)
         data = self.block.data if whole else _safe_indexing(self.block.data, rows)
-        model.fit(data, self.training.names[labels[rows]], **options)
+        model.fit(data, self.training.targets[rows], **options)
         return Fitted(model, self.training.names)
 
 

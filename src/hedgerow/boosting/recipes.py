@@ -8,10 +8,11 @@ import numpy as np
 
 from hedgerow.boosting.learners import GivenLearner, GivenSet, GivenVote, weight_keyword
 from hedgerow.boosting.resuming import remembered
-from hedgerow.boosting.rounds import Gentle, Round, Run, Samme, WeakLearner
+from hedgerow.boosting.rounds import Game, Gentle, Round, Run, Samme, WeakLearner
 from hedgerow.boosting.votes import TreeVote
 from hedgerow.core.blocks import Blocks
 from hedgerow.core.state import require
+from hedgerow.trees.ahead import Ahead, Grow
 from hedgerow.trees.forest import Forest
 from hedgerow.trees.growing import Grower, TreeSettings
 from hedgerow.trees.rows import Rows
@@ -21,30 +22,40 @@ _RETRIES = 10
 
 @dataclass(frozen=True)
 class Recipe:
-    """Boosting on built-in trees. `smoothing` is SAMME's, or Gentle's ridge, as a share of the weight."""
+    """Boosting on built-in trees. `smoothing` is SAMME's, or Gentle's ridge, as a share of the weight.
+
+    Each round takes the best of a tree of each kind, or the kinds are grown together and used `in_turn`.
+    """
 
     algorithm: str
     rate: float
     trees: tuple[TreeSettings, ...]
     smoothing: float = 0.0
+    in_turn: bool = False
+    leafy: bool = False
 
     def start(self, training: Any, blocks: Blocks[Rows], seed: int, earlier: Sequence[float] = ()) -> Run:
         """Return a run on some blocks of a binned set."""
-        problem = training.problem
-        learners: list[WeakLearner] = [
-            remembered(
-                Grower(blocks, problem, tree, training.threads).grow, blocks, problem, self, tree, seed
-            )
-            for tree in self.trees
-        ]
-        game: Samme | Gentle
-        if self.algorithm == "gentle":
-            game = Gentle(blocks, learners[0], training.classes, self.rate, self.smoothing)
+        problem, classes = training.problem, training.classes
+
+        def wrap(grow: Grow, tree: TreeSettings) -> Grow:
+            return remembered(grow, blocks, problem, self, tree, seed)
+
+        learners: list[WeakLearner]
+        if self.in_turn:
+            learners = [Ahead(blocks, problem, self.trees, training.threads, wrap)]
         else:
-            game = Samme(blocks, learners, training.classes, self.rate, self.smoothing)
-        return Run(
-            game, seed, _RETRIES * any(tree.is_random(len(problem.features)) for tree in self.trees), earlier
-        )
+            learners = [
+                wrap(Grower(blocks, problem, tree, training.threads).grow, tree) for tree in self.trees
+            ]
+        retries = _RETRIES * any(tree.is_random(len(problem.features)) for tree in self.trees)
+        return Run(self.game(blocks, learners, classes), seed, retries, earlier)
+
+    def game(self, blocks: Any, learners: Sequence[WeakLearner], classes: int) -> Game:
+        """Return the rules of a round."""
+        if self.algorithm == "gentle":
+            return Gentle(blocks, learners[0], classes, self.rate, self.smoothing, self.leafy)
+        return Samme(blocks, learners, classes, self.rate, self.smoothing)
 
     def vote(self, training: Any, rounds: Sequence[Round]) -> TreeVote:
         """Return the vote of the rounds of a run."""
@@ -69,14 +80,16 @@ class GivenRecipe:
 
     def start(self, training: GivenSet, blocks: Any, seed: int, earlier: Sequence[float] = ()) -> Run:
         """Return a run on the one block of the rows."""
-        keywords = [None if self.resample else weight_keyword(each) for each in self.estimators]
-        learners = [
-            GivenLearner(estimator, keyword, training, blocks.blocks[0])
-            for estimator, keyword in zip(self.estimators, keywords, strict=True)
+        learners = self.learners(training, blocks)
+        retries = _RETRIES * any(learner.keyword is None for learner in learners)
+        return Run(Samme(blocks, learners, training.classes, self.rate), seed, retries, earlier)
+
+    def learners(self, training: GivenSet, blocks: Any) -> list[GivenLearner]:
+        """Return what fits each estimator to the weights of the block."""
+        return [
+            GivenLearner(each, None if self.resample else weight_keyword(each), training, blocks.blocks[0])
+            for each in self.estimators
         ]
-        return Run(
-            Samme(blocks, learners, training.classes, self.rate), seed, _RETRIES * (None in keywords), earlier
-        )
 
     def vote(self, training: GivenSet, rounds: Sequence[Round]) -> GivenVote:
         """Return the vote of the rounds of a run."""

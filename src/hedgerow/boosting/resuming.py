@@ -80,7 +80,7 @@ def _hash(values: Array, first: int, salt: int) -> int:
     total = uint64(0)
     for at in range(len(values)):
         total += uint64(mix(np.int64(values[at]), 4 * (first + at) + salt))
-    return total
+    return total  # type: ignore[return-value]
 
 
 @kernel
@@ -88,4 +88,4 @@ def _hash_cells(places: Array, values: Array) -> int:
     total = uint64(0)
     for at in range(len(values)):
         total += uint64(mix(np.int64(values[at]), places[at]))
-    return total
+    return total  # type: ignore[return-value]

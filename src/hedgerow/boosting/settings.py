@@ -1,4 +1,4 @@
-"""From the parameters of an `AdaBoostClassifier` to the recipes that they allow."""
+"""From the parameters of a boosted model to the recipes that they allow."""
 
 import math
 from collections.abc import Callable
@@ -7,13 +7,15 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 
-from hedgerow.boosting.defaults import default_recipes
+from hedgerow.boosting.defaults import MOST_ROUNDS, default_entries
 from hedgerow.boosting.learners import feature_count, is_plain_tree, row_count, translate, weight_keyword
+from hedgerow.boosting.race import Entry
 from hedgerow.boosting.recipes import GivenRecipe, Recipe
 from hedgerow.core.errors import InputError
 
+TEXTBOOK_ROUNDS = 50
 _TREE_PARAMETERS = ("max_depth", "max_leaf_nodes", "min_samples_leaf", "max_features")
 
 
@@ -49,37 +51,53 @@ _ALLOWED: dict[str, tuple[Callable[[Any], bool], str]] = {
         'a count of columns, a share of them, "sqrt", "log2", None',
     ),
     "subsample": (_share, "a number above 0 and at most 1"),
+    "loss": (
+        lambda value: str(value) in ("linear", "square", "exponential"),
+        '"linear", "square", "exponential"',
+    ),
+    "nu": (lambda value: isinstance(value, Real) and 0 <= float(value) <= 1, "a number from 0 to 1"),
     "early_stopping": (_flag, "True, False"),
     "resample": (_flag, "True, False"),
 }
 
 
-def check_parameters(model: Any) -> None:
-    """Refuse parameters that are out of range or contradict each other."""
+def check_ranges(model: Any) -> None:
+    """Refuse those of a model's parameters, among the ones that may be "auto", that are out of range."""
     for name, (allows, wanted) in _ALLOWED.items():
-        value = getattr(model, name)
+        value = getattr(model, name, "auto")
         if not is_auto(value) and not allows(value):
             raise InputError(f'{name} must be {wanted} or "auto"; got {value!r}.')
-    if model.estimator is None:
-        return
-    estimators = listed(model.estimator)
+
+
+def check_estimator(model: Any) -> None:
+    """Refuse an `estimator` that does not do the model's own job, or cannot take the weights asked for."""
+    estimators, job = listed(model.estimator), get_tags(model).estimator_type
     if not estimators or not all(
-        hasattr(each, "__sklearn_tags__") and is_classifier(each) for each in estimators
+        hasattr(each, "__sklearn_tags__") and get_tags(each).estimator_type == job for each in estimators
     ):
         raise InputError(
-            f"estimator must be a scikit-learn classifier or a list of them; got {model.estimator!r}."
+            f"estimator must be a scikit-learn {job} or a list of them; got {model.estimator!r}."
         )
+    for each in estimators if not is_auto(model.resample) and not model.resample else ():
+        if weight_keyword(each) is None:
+            raise InputError(f"{type(each).__name__} takes no sample_weight, so resample cannot be False.")
+
+
+def check_parameters(model: Any) -> None:
+    """Refuse parameters of AdaBoost that are out of range or contradict each other."""
+    check_ranges(model)
+    if model.estimator is None:
+        return
+    check_estimator(model)
     for name in _TREE_PARAMETERS:
         if not is_auto(getattr(model, name)):
             raise InputError(f"{name} is for the default trees. With an estimator, set it on the estimator.")
     built_in = uses_built_in_trees(model)
-    if str(model.algorithm).lower() == "gentle" and not (built_in and len(estimators) == 1):
+    gentle = getattr(model, "algorithm", "").lower() == "gentle"
+    if gentle and not (built_in and len(listed(model.estimator)) == 1):
         raise InputError('algorithm="gentle" needs the default trees or one plain DecisionTreeClassifier.')
     if not built_in and not is_auto(model.subsample):
         raise InputError("subsample is for trees. For other learners, see resample.")
-    for each in estimators if not is_auto(model.resample) and not model.resample else ():
-        if weight_keyword(each) is None:
-            raise InputError(f"{type(each).__name__} takes no sample_weight, so resample cannot be False.")
 
 
 def listed(estimator: Any) -> list[Any]:
@@ -90,27 +108,39 @@ def listed(estimator: Any) -> list[Any]:
 def uses_built_in_trees(model: Any) -> bool:
     """Whether the fit runs on the tree engine."""
     return model.estimator is None or (
-        not _resamples(model) and all(map(is_plain_tree, listed(model.estimator)))
+        not resamples(model) and all(map(is_plain_tree, listed(model.estimator)))
     )
 
 
-def _resamples(model: Any) -> bool:
+def resamples(model: Any) -> bool:
+    """Whether the user has asked for rows drawn by weight, in place of weights."""
     return not is_auto(model.resample) and bool(model.resample)
 
 
-def allowed_recipes(model: Any, training: Any) -> list[Any]:
+def allowed_entries(model: Any, training: Any) -> list[Entry]:
     """Return the recipes to choose from: the textbook one if there is an estimator, or else the defaults."""
     algorithm, rows, width = model.algorithm.lower(), training.rows, model.n_features_in_
+    rounds = TEXTBOOK_ROUNDS if is_auto(model.n_estimators) else int(model.n_estimators)
     if not uses_built_in_trees(model):
         rate = 1.0 if is_auto(model.learning_rate) else float(model.learning_rate)
-        return [GivenRecipe(rate, listed(model.estimator), _resamples(model))]
+        return [Entry(GivenRecipe(rate, listed(model.estimator), resamples(model)), rounds)]
     if model.estimator is not None:
         trees = tuple(translate(tree, rows, width) for tree in listed(model.estimator))
-        recipes = [Recipe("samme" if algorithm == "auto" else algorithm, 1.0, trees)]
+        entries = [Entry(Recipe("samme" if algorithm == "auto" else algorithm, 1.0, trees), rounds)]
     else:
-        recipes = default_recipes(rows, len(training.problem.features), training.classes)
-        recipes = [recipe for recipe in recipes if algorithm in ("auto", recipe.algorithm)]
-    return list(dict.fromkeys(_overridden(recipe, model, rows, width) for recipe in recipes))
+        algorithm = "gentle" if algorithm == "auto" else algorithm
+        entries = default_entries(rows, len(training.problem.features), training.classes, algorithm)
+    return [overridden_entry(entry, model, rows, width) for entry in entries]
+
+
+def overridden_entry(entry: Entry, model: Any, rows: int, width: int) -> Entry:
+    """Return an entry with the parameters that the user has set."""
+    rounds = entry.rounds if is_auto(model.n_estimators) else int(model.n_estimators)
+    # A pilot is no guide to other trees or rates than its own.
+    own = all(is_auto(getattr(model, name)) for name in ("max_depth", "max_leaf_nodes", "learning_rate"))
+    if entry.pilot and not own and is_auto(model.n_estimators):
+        rounds = MOST_ROUNDS
+    return Entry(_overridden(entry.recipe, model, rows, width), rounds, entry.pilot if own else None)
 
 
 def resumed_recipe(model: Any, training: Any) -> Any:
@@ -118,7 +148,7 @@ def resumed_recipe(model: Any, training: Any) -> Any:
     if model.estimator is None:
         recipe = _overridden(model.recipe_, model, training.rows, model.n_features_in_)
     else:
-        (recipe,) = allowed_recipes(model, training)
+        recipe = allowed_entries(model, training)[0].recipe
     if {recipe.algorithm, model.algorithm.lower()} - {"auto"} != {model.recipe_.algorithm}:
         raise InputError(f"warm_start cannot change the algorithm, which is {model.recipe_.algorithm!r}.")
     return recipe
@@ -138,6 +168,9 @@ def _overridden(recipe: Recipe, model: Any, rows: int, width: int) -> Recipe:
         changes["sample_rows"] = None if model.subsample == 1 else float(model.subsample * rows)
     trees = tuple(replace(tree, **changes) for tree in recipe.trees)
     rate = recipe.rate if is_auto(model.learning_rate) else float(model.learning_rate)
-    # Only a learner that varies by chance has anything to add after a round without errors.
-    fixed = recipe.algorithm == "samme" and not any(tree.is_random(width) for tree in trees)
-    return replace(recipe, rate=rate, trees=trees, smoothing=0.0 if fixed else recipe.smoothing)
+    # Only a learner that varies by chance has anything to add after a round without errors, or twice
+    # on the same weights.
+    if any(tree.is_random(width) for tree in trees):
+        return replace(recipe, rate=rate, trees=trees)
+    smoothing = 0.0 if recipe.algorithm == "samme" else recipe.smoothing
+    return replace(recipe, rate=rate, trees=trees[:1] if recipe.in_turn else trees, smoothing=smoothing)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from hedgerow.boosting.held_out import HeldRows
 from hedgerow.boosting.weights import normalised
-from hedgerow.core.blocks import Blocks, ThreadBlocks, row_spans
+from hedgerow.core.blocks import ThreadBlocks, row_spans
 from hedgerow.core.draws import mix
 from hedgerow.core.kernel import kernel
 from hedgerow.core.threads import parallel_map
@@ -20,6 +20,7 @@ from hedgerow.trees.rows import Keys, Rows
 
 BLOCK_CELLS = 1 << 20  # A smaller block does not repay the hand-offs to its thread.
 SECOND_COPY_CELLS = 1 << 27  # Up to here the keys are kept by column as well as by row.
+_AHEAD_ROWS = 2_000_000
 _NEVER_HELD = 255
 
 
@@ -57,7 +58,7 @@ class TrainingSet:
         )
         return totals / totals.sum()
 
-    def blocks(self, without: Fold | None = None, log_factors: Array | None = None) -> Blocks[Rows]:
+    def blocks(self, without: Fold | None = None, log_factors: Array | None = None) -> ThreadBlocks[Rows]:
         """Return blocks for a new run. The initial weights are multiplied by exp(`log_factors`)."""
         weights = self.weights_without(without)
         if log_factors is not None:
@@ -74,7 +75,7 @@ class TrainingSet:
         kept = ~self.members(fold)
         return kept if self.weights is None else self.weights * kept
 
-    def held_out(self, fold: Fold) -> Blocks[HeldRows]:
+    def held_out(self, fold: Fold) -> ThreadBlocks[HeldRows]:
         """Return the rows of a fold, with no votes yet."""
         members, held = self.members(fold), []
         for part, span in enumerate(self.spans):
@@ -111,6 +112,7 @@ class BinnedSet(TrainingSet):
     """Rows for the built-in trees. `level_keys` keeps the keys of an earlier fit's categories.
 
     A `textbook` set has a bin for every value wherever that fits, and depends on no random draw.
+    Trees that are grown `ahead` keep a few threads busier than blocks do, so there are fewer blocks.
     """
 
     def __init__(
@@ -122,15 +124,20 @@ class BinnedSet(TrainingSet):
         seed: int,
         textbook: bool = False,
         level_keys: Array | None = None,
+        ahead: bool = False,
     ) -> None:
         super().__init__(rows, classes, threads, seed)
         matrix, labels, weights = rows
         bins = learn_bins(matrix, level_counts, labels, weights, threads, thorough=textbook)
         bins = bins if level_keys is None else replace(bins, level_keys=level_keys)
         cells = matrix.nnz * 4 if sparse.issparse(matrix) else matrix.size
-        self.spans = row_spans(len(labels), min(threads, cells // BLOCK_CELLS), least=20_000)
+        shared = not ahead or len(labels) * max(threads // 4, 1) ** 2 > _AHEAD_ROWS
+        self.spans = row_spans(len(labels), min(threads, cells // BLOCK_CELLS) if shared else 1, least=20_000)
         both_orders = matrix.shape[0] * matrix.shape[1] <= SECOND_COPY_CELLS
-        self.keys = parallel_map(lambda span: Keys.of(bins, matrix, span, both_orders), self.spans, threads)
+        each = threads // len(self.spans)
+        self.keys = parallel_map(
+            lambda span: Keys.of(bins, matrix, span, both_orders, each), self.spans, threads
+        )
         for column in [] if textbook else np.flatnonzero(level_counts > MOST_BINS).tolist():
             honest = cross_fitted_keys(matrix[:, column], level_counts[column], labels, weights, seed)
             for keys, span in zip(self.keys, self.spans, strict=True):

@@ -1,15 +1,14 @@
 """What every classifier that is a weighted vote can do once it is fitted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils.validation import check_is_fitted
 
-from hedgerow.boosting.learners import GivenVote, as_given
+from hedgerow.boosting.ensemble import Ensemble, tree_vote
 from hedgerow.boosting.training import Labelled
 from hedgerow.boosting.votes import TreeVote, by_class
 from hedgerow.core.errors import InputError
@@ -20,7 +19,7 @@ from hedgerow.core.types import Array
 from hedgerow.trees.score_table import ScoreTable
 
 
-class Voter(ClassifierMixin, BaseEstimator):
+class Voter(ClassifierMixin, Ensemble):
     """A base class. `fit` calls `_learn_rows`, then sets `vote_`, `class_prior_` and `temperature_`."""
 
     saved_state: ClassVar[SavedState] = {
@@ -32,13 +31,10 @@ class Voter(ClassifierMixin, BaseEstimator):
         "decision_scale_": str,
     }
 
-    schema_: Schema
     classes_: Array
     class_prior_: Array
-    vote_: TreeVote | GivenVote
     temperature_: float
     decision_scale_: str  # "vote" for scikit-learn's scale, or "logit".
-    n_jobs: int | None
 
     def predict(self, X: Any) -> Array:
         """Return the class with the largest vote for each row."""
@@ -114,48 +110,14 @@ class Voter(ClassifierMixin, BaseEstimator):
         """The number of classes."""
         return len(self.classes_)
 
-    @property
-    def n_estimators_(self) -> int:
-        """The number of learners in the vote."""
-        return len(self.vote_.weights)
-
-    @property
-    def estimator_weights_(self) -> Array:
-        """Each learner's say in the vote."""
-        return self.vote_.weights
-
-    @property
-    def estimators_(self) -> Sequence[Any]:
-        """The fitted learners. Built-in trees appear as `FittedTree`."""
-        if isinstance(self.vote_, GivenVote):
-            return [learner.model for learner in self.vote_.learners]
-        return [FittedTree(self, number) for number in range(self.n_estimators_)]
-
-    @property
-    def feature_importances_(self) -> Array:
-        """Each column's share of the fall in impurity. They sum to 1, unless no tree has a split."""
-        check_is_fitted(self)
-        return self.vote_.importances()
-
     def check_state(self) -> None:
         """Refuse a classifier from a damaged model file."""
-        assert isinstance(self.vote_, TreeVote)
+        super().check_state()
+        require(self.vote_.classes >= 2, "there are fewer than two classes")
         require_array(self.classes_, "classes", None, (self.vote_.classes,))
         require_array(self.class_prior_, "the prior", np.float64, self.classes_.shape, low=0, finite=True)
         require(0 < self.temperature_ < np.inf, "the temperature is not positive")
         require(self.decision_scale_ in ("vote", "logit"), "the scale of the scores is unknown")
-        require(self.vote_.forest.width == self.schema_.width, "the trees do not fit the columns")
-        require(
-            (np.diff(self.vote_.forest.level_starts) == self.schema_.level_counts).all(), "levels are missing"
-        )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "vote_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        return tags
 
     def _learn_rows(self, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> Labelled:
         """Learn the columns and classes, and return the rows encoded."""
@@ -171,12 +133,6 @@ class Voter(ClassifierMixin, BaseEstimator):
         matrix = encode_columns(self, X)
         labels = match_labels(y, self.classes_, matrix.shape[0], title)
         return _weighted(matrix, labels, sample_weight, class_weight, self.classes_)
-
-    def _read(self, X: Any) -> Any:
-        if not hasattr(self, "vote_"):
-            check_is_fitted(self)
-        matrix = encode_columns(self, X)
-        return matrix if type(self.vote_) is TreeVote else as_given(X, matrix, self.schema_)
 
     def _scores(self, X: Any) -> Array:
         data = self._read(X)
@@ -214,57 +170,6 @@ class Voter(ClassifierMixin, BaseEstimator):
     def _decision(self, scores: Array, total: float) -> Array:
         slope, offset = self._decision_line(total)
         return (scores[:, 0] if scores.shape[1] == 1 else scores) * slope + offset
-
-
-class FittedTree:
-    """One built-in tree of a fitted classifier."""
-
-    def __init__(self, owner: Voter, number: int) -> None:
-        self._schema, self._vote, self._number = owner.schema_, owner.vote_, number
-        self.classes_ = owner.classes_
-
-    @property
-    def _alone(self) -> Any:
-        return self._vote.take(np.array([self._number]), np.ones(1))
-
-    def apply(self, X: Any) -> Array:
-        """Return the number of each row's leaf."""
-        return next(self._alone.predictor.leaves(self._schema.encode(X)))
-
-    def predict(self, X: Any) -> Array:
-        """Return the heaviest class of each row's leaf."""
-        return self.classes_[by_class(self._alone.scores(self._schema.encode(X), 1)).argmax(axis=1)]
-
-    def get_n_leaves(self) -> int:
-        """Return the number of leaves."""
-        return int(self._alone.forest.is_leaf.sum())
-
-    def get_depth(self) -> int:
-        """Return the most splits on the way to a leaf."""
-        forest, level, depth = self._alone.forest, np.zeros(1, np.intp), 0
-        while len(lefts := forest.left[level[~forest.is_leaf[level]]]):
-            level, depth = np.append(lefts, lefts + 1), depth + 1
-        return depth
-
-    @property
-    def feature_importances_(self) -> Array:
-        """Each column's share of the fall in impurity."""
-        return self._alone.importances()
-
-    def __repr__(self) -> str:
-        return f"FittedTree(depth={self.get_depth()}, leaves={self.get_n_leaves()})"
-
-
-def tree_vote(model: Voter, job: str) -> TreeVote:
-    """Return a fitted classifier's vote, or refuse `job` if its learners are not the built-in trees."""
-    check_is_fitted(model)
-    if not isinstance(model.vote_, TreeVote):
-        names = sorted({type(learner).__name__ for learner in model.estimators_})
-        raise InputError(
-            f"{job} needs the built-in trees, but this model boosts {listing(names)} as it was given. "
-            "Fit with no estimator, or keep this model with pickle."
-        )
-    return model.vote_
 
 
 def _weighted(matrix: Any, labels: Array, sample_weight: Any, class_weight: Any, classes: Array) -> Labelled:

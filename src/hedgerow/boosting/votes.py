@@ -1,7 +1,7 @@
 """A fitted vote: learners with weights, and the scores that they give to rows.
 
 Scores have a column for each class. With two classes there is one, the vote for the second class less the
-vote for the first.
+vote for the first. A regression has one class, whose score is the quantity.
 """
 
 from collections.abc import Iterator
@@ -66,7 +66,7 @@ class TreeVote:
 
     @property
     def discrete(self) -> bool:
-        """Whether each tree names one class, as in SAMME, or gives a number to each."""
+        """Whether each leaf only names a class, as in SAMME, and has no `outputs`."""
         return not self.forest.outputs.shape[1]
 
     def scores(self, matrix: Any, n_jobs: int | None) -> Array:
@@ -82,10 +82,13 @@ class TreeVote:
 
     def reach(self) -> float:
         """Return the most by which one class's vote could lead another's."""
-        if self.discrete:
-            return float(self.weights.sum())
-        spread = np.ptp(self.forest.outputs, axis=1)
-        return float(self.weights @ np.maximum.reduceat(spread, self.forest.starts[:-1]))
+        return float(self.weights.sum() if self.discrete else self.weights @ self.spreads())
+
+    def spreads(self) -> Array:
+        """Return the most by which each tree's `outputs` put one class ahead of another."""
+        outputs = self.forest.outputs
+        spread = np.abs(outputs[:, 0]) if outputs.shape[1] == 1 else np.ptp(outputs, axis=1)
+        return np.maximum.reduceat(spread, self.forest.starts[:-1])
 
     def importances(self) -> Array:
         """Return each column's share of the gains. Discrete trees count by their vote, as in scikit-learn."""
@@ -103,10 +106,11 @@ class TreeVote:
 
     def check_state(self) -> None:
         """Refuse a vote from a damaged model file."""
-        require(self.classes >= 2, "there are fewer than two classes")
+        require(self.classes >= 1, "there is no class")
         require_array(self.weights, "the vote weights", np.float64, (len(self.forest),), low=0, finite=True)
         require_array(self.forest.majority, "majority", np.uint16, (None,), below=self.classes)
-        require(self.forest.outputs.shape[1] in (0, self.classes), "the leaves do not fit the classes")
+        widths = (0, 2) if self.classes == 2 else (0, 1, self.classes)
+        require(self.forest.outputs.shape[1] in widths, "the leaves do not fit the classes")
 
     def __getstate__(self) -> dict[str, Any]:
         return {"forest": replace(self.forest), "weights": self.weights, "classes": self.classes}

@@ -32,6 +32,13 @@ def tally_classes(block: Rows, tree: Any, classes: int) -> Array:
     return sums
 
 
+def tally_leaves(block: Rows, tree: Any) -> Array:
+    """Return the weight of the rows that are of its class (column 0), and of the others, in each leaf."""
+    sums = np.zeros((len(tree.majority), 2), np.int64)
+    _tally_leaves(block.route(tree), tree.majority, block.labels, block.weights, sums.ravel())
+    return sums
+
+
 def reweigh(block: Rows, factors: Array) -> None:
     """Multiply each row's weight by the factor of its cell in the last tally."""
     _reweigh(block.leaves, factors.ravel(), block.weights)
@@ -83,6 +90,14 @@ def _tally_errors(cells: Array, majority: Array, labels: Array, weights: Array, 
 def _tally_classes(cells: Array, classes: int, labels: Array, weights: Array, sums: Array) -> None:
     for row in range(len(cells)):
         cell = uint64(cells[row]) * uint64(classes) + uint64(labels[row])
+        cells[row] = cell
+        sums[cell] += np.int64(weights[row] * UNIT)
+
+
+@kernel
+def _tally_leaves(cells: Array, majority: Array, labels: Array, weights: Array, sums: Array) -> None:
+    for row in range(len(cells)):
+        cell = uint64(cells[row]) * uint64(2) + uint64(majority[cells[row]] != labels[row])
         cells[row] = cell
         sums[cell] += np.int64(weights[row] * UNIT)
 

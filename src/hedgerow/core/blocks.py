@@ -50,6 +50,11 @@ class ThreadBlocks(Generic[Block]):
         return ThreadBlocks(self.run(function, *arguments), self.threads)
 
 
+def only_block(blocks: Blocks[Block]) -> Block | None:
+    """Return the block if there is just one, in this process. A solver may then take a shorter way."""
+    return blocks.blocks[0] if isinstance(blocks, ThreadBlocks) and len(blocks.blocks) == 1 else None
+
+
 def row_spans(rows: int, parts: int, *, least: int = 1, align: int = 1) -> list[slice]:
     """Cut `rows` into at most `parts` even spans of about `least` rows or more.
 

@@ -56,7 +56,8 @@ class _Cache(FunctionCache):
     """Numba's disk cache, which by itself misses edits to a callee in another file."""
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return (*super()._index_key(sig, codegen), _fingerprint(self._py_func), numba.config.BOUNDSCHECK)
+        checked = numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
+        return (*super()._index_key(sig, codegen), _fingerprint(self._py_func), checked)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         compiled = super().load_overload(sig, target_context)
@@ -66,9 +67,8 @@ class _Cache(FunctionCache):
 
 
 def _compile(function: Callable[..., Any], allocates: bool, options: dict[str, Any]) -> Any:
-    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates, **options)(
-        function
-    )
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates, **options}
+    return numba.njit(nogil=True, **options)(function)
 
 
 def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = False, **options: Any) -> Any:

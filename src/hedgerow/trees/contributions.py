@@ -209,7 +209,7 @@ def _explain(
                 _test_rows(edge, subsets, keys[edge.feature, first : first + rows], passed)
                 _descend(edge, count, rows, state)
                 if not edge.leaf:
-                    top, open_edges[edge.level] = np.int64(edge.level), index
+                    top, open_edges[edge.level] = np.int64(edge.level), index  # type: ignore[assignment]
                     _credit_sums(edge, reached[edge.node], -1.0, count, rows, state)
                     continue
                 _credit_leaf(edge, targets[edge.node], votes[edge.node], count, rows, state)

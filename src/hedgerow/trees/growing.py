@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from hedgerow.core.blocks import Blocks, ThreadBlocks, row_spans
+from hedgerow.core.blocks import Blocks, only_block, row_spans
 from hedgerow.core.state import require
 from hedgerow.core.threads import parallel_map
 from hedgerow.core.types import Array
@@ -138,9 +137,9 @@ class Grower:
         self._subsets = np.zeros((leaves, 4), np.uint64)
         # Rows outside a sample may fall in a gap, where only a bin's edge routes them as their keys do.
         self._edges = (bins.values, bins.upper_edges, bins.value_starts, bins.exact & (not least))
-        alone = isinstance(blocks, ThreadBlocks) and len(blocks.blocks) == 1
-        self._alone: Any = blocks.blocks[0] if alone else None  # type: ignore[attr-defined]
-        self._out, self._sizes = np.zeros(2 * entries * alone, np.int64), np.empty(2 * pairs, np.int64)
+        self._alone = only_block(blocks)
+        self._out = np.zeros(2 * entries if self._alone else 0, np.int64)
+        self._sizes = np.empty(2 * pairs, np.int64)
 
     def grow(self, seed: int) -> Tree:
         """Return the tree for the current weights."""

@@ -7,8 +7,10 @@ import numpy as np
 from numba import uint64
 from scipy import sparse
 
+from hedgerow.core.blocks import row_spans
 from hedgerow.core.draws import mix
 from hedgerow.core.kernel import kernel
+from hedgerow.core.threads import parallel_map
 from hedgerow.core.types import Array
 from hedgerow.trees import histograms, routing
 from hedgerow.trees.binning import Bins
@@ -17,6 +19,7 @@ from hedgerow.trees.keys import sparse_keys, write_keys
 from hedgerow.trees.layout import KeyTable, SparseKeys, Tree
 
 _SPARSE_COST = 8  # A stored cell takes about as much time and space as this many dense ones.
+_THREADED_CELLS = 1 << 16
 _NONE = np.zeros(0, np.uint8)
 
 
@@ -31,14 +34,20 @@ class Keys:
     sparse: SparseKeys | None
 
     @classmethod
-    def of(cls, bins: Bins, matrix: Any, span: slice, both_orders: bool = True) -> Self:
+    def of(cls, bins: Bins, matrix: Any, span: slice, both_orders: bool = True, threads: int = 1) -> Self:
         """Bin `matrix[span]`."""
         rows, width = span.stop - span.start, matrix.shape[1]
         if sparse.issparse(matrix) and matrix.nnz * _SPARSE_COST < matrix.shape[0] * width:
             stored = sparse_keys(bins.quantizer, matrix[span])
             return cls(rows, bins.key_counts, _NONE, KeyTable(_NONE, 0, 0), stored)
         keys = np.empty((rows, width), np.uint8)
-        write_keys(bins.quantizer, matrix, span, keys)
+
+        def write(part: slice) -> None:
+            write_keys(
+                bins.quantizer, matrix, slice(span.start + part.start, span.start + part.stop), keys[part]
+            )
+
+        parallel_map(write, row_spans(rows, threads, least=_THREADED_CELLS // width), threads)
         return cls.dense(keys, bins.key_counts, both_orders)
 
     @classmethod
@@ -99,14 +108,26 @@ class Rows:
         self.shares = np.zeros(0)
         self.first = first
         self.leaves = np.empty(len(labels), np.uint32)  # From `route` until the next tree starts to grow.
+        self.routed: dict[int, Array] = {}  # By the `id` of a tree, the leaves that a twin has found.
         self._scratch = np.empty(routing.TILE, np.uint32)
         self._samples: dict[Room, Sample] = {}
         self._out = np.zeros(0, np.int64)
 
+    def twin(self) -> "Rows":
+        """Return the same rows and weights with scratch of their own, for another thread to grow on."""
+        twin = Rows(self.data, self.labels, self.weights, self.first)
+        twin.shares = self.shares
+        return twin
+
     def route(self, tree: Tree) -> Array:
         """Set and return `leaves`."""
         keys = self.data
-        routing.route(tree.nodes, tree.subsets, keys.by_column, keys.sparse, 0, self.leaves, self._scratch)
+        if id(tree) in self.routed:
+            self.leaves[:] = self.routed.pop(id(tree))
+        else:
+            routing.route(
+                tree.nodes, tree.subsets, keys.by_column, keys.sparse, 0, self.leaves, self._scratch
+            )
         return self.leaves
 
     def sample(self, room: Room) -> Sample:
