@@ -43,6 +43,7 @@ def test_standard_input_counts_as_an_input(run, monkeypatch):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_command_leaves_the_old_output(run, monkeypatch, number):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
     monkeypatch.setattr("hedgerow.io.writing._spell", lambda *_: signal.raise_signal(number))
     Path("out.csv").write_text("old")
     assert run("demo", "-o", "out.csv").status == 128 + number

@@ -58,6 +58,11 @@ SAME = {
     "delimiter ends each line": CLEAN.replace("\n", ",\n"),
     "delimiter ends each row": "town,size,price\n" + ROWS.replace("\n", ",\n"),
     "delimiter ends the header": "town,size,price,\n" + ROWS,
+    "units": CLEAN.replace("price\n", "price\n,m2,[kr]\n"),
+    "no units": CLEAN.replace("price\n", "price\n,-,-\n"),
+    "a rule, as from a database": CLEAN.replace("price\n", "price\n----,----,-----\n"),
+    "empty columns on the left": "".join(",," + line for line in CLEAN.splitlines(True)),
+    "files joined end to end": CLEAN.replace("Bern", "\ufefftown,size,price\nBern"),
     "totals": CLEAN + "Total,12,0.75\n",
     "separate accents": CLEAN.replace("Å", "A\u030a"),
     "gzip": gzip.compress(CLEAN.encode()),
@@ -99,6 +104,21 @@ def test_a_header_is_told_from_data(read, content, names):
     assert len(table[names[0]]) == content.count("\n") - (names[-1] != f"column{len(names)}")
 
 
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [("NA,NA\n1,2\n3,4\n", {}), ("-,-\n1,2\n-,4\n5,6\n", {}), ("-,-\n1,2\n3,4\n", {"missing": ("-",)})],
+)
+def test_a_first_row_of_gaps_is_not_taken_for_units(read, rows, options):
+    assert len(read("a,b\n" + rows, **options)["a"]) == rows.count("\n")
+
+
+def test_a_title_is_no_row_when_the_header_is_read_as_one(tmp_path):
+    for above in ("Sales,,\n,,\n", "sep=,\n", "Place,Figures,\n"):
+        (tmp_path / "t.csv").write_text(above + CLEAN, "utf-8")
+        with open_table(tmp_path / "t.csv", ReadOptions(header=False)) as file:
+            assert file.sample[0] == list(TABLE)
+
+
 def test_options_overrule_the_layout(read):
     assert read("1,2\n3,4\n", header=True) == {"1": [3], "2": [4]}
     assert read("a,b\nc,d\n", header=False) == {"column1": ["a", "c"], "column2": ["b", "d"]}
@@ -118,7 +138,7 @@ def test_options_overrule_the_layout(read):
         ("x\n1,5\n2,5\n", "--delimiter"),
         ('a,b\n1,x\n2,"y\n3,z\n4,w\n', "never closed"),
         (gzip.compress(CLEAN.encode() * 50)[:-20], "cut short"),
-        (b"PAR1 and no more", "damaged Parquet"),
+        (b"PAR1 and no more", "damaged or inconsistent Parquet"),
         (b"PK\x03\x04 and no more", "no readable .xlsx"),
         ("1 1:0.5 3:1\n0 2:1\n", "LIBSVM"),
         ("a," * 100_001 + "\n", "limit is 100,000"),
@@ -154,6 +174,31 @@ def test_parquet_keeps_its_types(read):
     pyarrow.parquet.write_table(table, sink)
     expected = {"code": ["1", "NA"], "n": [1, None], "user": ["7", "8"], "ok": [True, None]}
     assert read(sink.getvalue(), ["user"], missing=("99",)) == expected
+
+
+def test_a_folder_of_parquet_files_is_one_table(tmp_path):
+    with pytest.raises(InputError, match=r"no \.parquet file"):
+        read_table(tmp_path)
+    parts = {"year=2023/2": [1], "year=2023/10": [2.5], "year=2024/0": [None], "_drafts/0": [9]}
+    for name, values in parts.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        pyarrow.parquet.write_table(pa.table({"x": values}), tmp_path / f"{name}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    assert read_table(tmp_path).to_pydict() == {"x": [1, 2.5, None], "year": [2023, 2023, 2024]}
+    for columns, message in (({"x": ["a"]}, "inconsistent"), ({"y": [1]}, "has the columns 'x', 'y'")):
+        pyarrow.parquet.write_table(pa.table(columns), tmp_path / "year=2024/1.parquet")
+        with pytest.raises(InputError, match=message):
+            read_table(tmp_path)
+
+
+def test_a_cover_sheet_is_passed_over(read):
+    book = openpyxl.Workbook()
+    book.active.append(["Exported on Monday"])
+    sheet = book.create_sheet("Data")
+    for row in (list(TABLE), *zip(*TABLE.values(), strict=True)):
+        sheet.append([None, *row])
+    book.save(sink := io.BytesIO())
+    assert read(sink.getvalue()) == TABLE
 
 
 def test_a_workbook_gives_the_clean_table(read):

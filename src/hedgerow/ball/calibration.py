@@ -30,7 +30,7 @@ _KNOT_RATIO = 1.001  # Of successive p-values that are kept.
 class HeldOut(NamedTuple):
     """Scores that rows got while left out. A repeated row can appear once for each fold."""
 
-    index: Array
+    index: Array  # type: ignore[assignment]
     scores: Array
     copies: Array
 

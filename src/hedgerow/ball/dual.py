@@ -6,6 +6,8 @@ excess, the violation, bounds the duality gap. Each round takes the band of rows
 forms its kernel matrix, and moves weight between pairs of them (Fan, Chen and Lin's second-order SMO).
 """
 
+from typing import Any
+
 import numpy as np
 
 from hedgerow.ball.kernels import Kernel
@@ -50,7 +52,7 @@ def solve_dual(
         stalls = 0 if violation < least or dual > most else stalls + 1
         least, most = min(least, violation), max(most, dual)
 
-        free = np.count_nonzero((weights > 0) & (weights < caps))
+        free = int(np.count_nonzero((weights > 0) & (weights < caps)))
         side = min(_LEAST_SIDE + free, _MOST_SIDE)
         outer, inner = largest(rising, side), largest(falling, side)
         band = np.union1d(outer[rising[outer] > -np.inf], inner[falling[inner] > -np.inf])
@@ -89,7 +91,7 @@ def make_feasible(weights: Array, caps: Array, distance: Array) -> Array:
 
 def _contiguous(gram: Array) -> Array:
     """Return a square matrix in C order, or the wider one that it was cut from."""
-    wider = gram.base
+    wider: Any = gram.base
     padded = isinstance(wider, np.ndarray) and wider.flags.c_contiguous and wider.strides == gram.strides
     return wider if padded else np.ascontiguousarray(gram)
 
@@ -135,7 +137,7 @@ def _pairwise_steps(
 def _key(value: float, place: int) -> int:
     """Pack a value and its place into an integer that sorts as positive values do. Unlike a search
     for the place of a maximum, the maximum of such keys vectorises."""
-    return (np.float64(value).view(np.int64) & ~_PLACES) | place
+    return (np.float64(value).view(np.int64) & ~_PLACES) | place  # type: ignore[return-value]
 
 
 @subkernel(fastmath={"nnan", "nsz", "reassoc"}, forceinline=True)

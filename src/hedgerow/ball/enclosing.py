@@ -218,4 +218,4 @@ def as_points(points: Any) -> Matrix:
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
-    return matrix.detach() if hasattr(matrix, "requires_grad") else matrix
+    return matrix.detach() if hasattr(matrix, "detach") else matrix

@@ -43,7 +43,7 @@ class RowBlock:
 class Picked(NamedTuple):
     """A few rows that a block hands to the solver, with their global numbers and a value for each."""
 
-    index: Array
+    index: Array  # type: ignore[assignment]
     rows: Matrix
     values: Array
 

@@ -114,6 +114,7 @@ class SVDD(OutlierMixin, BaseEstimator):
     dual_coef_: Array
     center_norm_: float
     radius_: float
+    offset_: float
     calibration_: Calibration
     certificate_: Certificate
 

@@ -22,6 +22,7 @@ COMMANDS = {
     "fit": "hedgerow.cli.fit:fit",
     "predict": "hedgerow.cli.predict:predict",
     "evaluate": "hedgerow.cli.predict:evaluate",
+    "report": "hedgerow.cli.report:report",
     "export": "hedgerow.cli.export:export",
     "game": "hedgerow.cli.game:game",
     "combine": "hedgerow.cli.combine:combine",

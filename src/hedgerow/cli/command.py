@@ -59,6 +59,10 @@ def _check_paths(given: dict[str, Any]) -> None:
     for path in outputs:
         if _identity(path) in read:
             raise InputError(f"{path} is an input of this command. Write the output to another file.")
+        if folders := [given for given in inputs if given.resolve() in path.resolve().parents]:
+            raise InputError(
+                f"The folder {folders[0]} is an input of this command. Write {path.name} elsewhere."
+            )
         check_writable(path)
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("Two outputs have the same name. Give each its own file.")

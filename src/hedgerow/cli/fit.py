@@ -83,7 +83,8 @@ def fit(
         )
     if data.task == "regression" and task is None:
         tell(
-            f"{data.notes.target!r} looks like a quantity, so this is regression. --task classification overrides that."
+            f"{data.notes.target!r} looks like a quantity, so this is regression. "
+            "--task classification overrides that."
         )
     settings = {
         "--rounds": ("n_estimators", rounds),

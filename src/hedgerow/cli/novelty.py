@@ -105,7 +105,7 @@ def _most_unusual(model: Any, features: Any, columns: dict[str, Any], top: int) 
     for row in sorted(rows, key=columns["score"].__getitem__):
         is_table = hasattr(features, "slice")
         shares = model.explain(features.slice(row, 1) if is_table else features[[row]])[0]
-        reasons = []
+        reasons: list[Any] = []
         for at in np.argsort(-shares, kind="stable")[:_REASONS].tolist():
             if not reasons or shares[at] >= _LEAST_SHARE:
                 value = features.column(at)[row].as_py() if is_table else float(features[row, at])

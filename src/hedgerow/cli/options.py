@@ -8,7 +8,10 @@ from typer import Argument, Option
 from hedgerow.io.read_options import ReadOptions
 
 TablePath = Annotated[
-    Path, Argument(metavar="FILE", help="CSV, TSV, Parquet, .xlsx or LIBSVM; - for standard input.")
+    Path,
+    Argument(
+        metavar="FILE", help="CSV, TSV, .xlsx, LIBSVM, Parquet or a folder of it; - for standard input."
+    ),
 ]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 ModelOutput = Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")]

@@ -7,6 +7,7 @@ certificate needs an upper bound on the largest value.
 import math
 import uuid
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -91,7 +92,7 @@ class Residual:
         scaled = np.multiply(vectors, unweight, out=empty_like(vectors))
         long = data.sides[data.long]
         while True:  # The factors are far larger than the vectors, so they travel only when they must.
-            parts = long.blocks.run(
+            parts: list[Any] = long.blocks.run(
                 _normal_product, self.factors.key, data.part, self.shift, long.weights, scaled
             )
             if all(part is not None for part in parts):

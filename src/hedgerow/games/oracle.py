@@ -113,7 +113,7 @@ class _Search:
         referee = Referee(*self._game([mix.weights for mix in self.best]), 0, Budget(""))
         for side, now in enumerate((referee.row, referee.column)):
             excess = now.concedes - self.best[side].concedes
-            self.inexact |= excess > _INEXACT * np.ptp(self.found.matrix) + 4 * now.rounding
+            self.inexact |= bool(excess > _INEXACT * np.ptp(self.found.matrix) + 4 * now.rounding)
             self.best[side] = _Mix(now.strategy, now.concedes, now.rounding)
         return referee
 
@@ -165,7 +165,8 @@ def solve_oracle_game(
     tol, most = check_tol(tol), check_max_iter(max_iter)
     found = _Found(payoff)
     mixes: Sequence[Array] = [_enter(found, side, start) for side in range(2)]
-    search, history = _Search(found, (best_row, best_column)), []
+    search = _Search(found, (best_row, best_column))
+    history: list[Any] = []
     with Budget("Solving the game", max_time, verbose) as budget:
         while True:
             known = found.matrix.shape

@@ -79,7 +79,7 @@ class WorkingSet:
     @classmethod
     def near(cls, referee: Referee, row: Guarantee, column: Guarantee) -> "WorkingSet":
         """Start from the basis that nearly optimal strategies suggest."""
-        size = min(np.count_nonzero(row.strategy), np.count_nonzero(column.strategy))
+        size = min(int(np.count_nonzero(side.strategy)) for side in (row, column))
         sides = []
         for own, other in (row, column), (column, row):
             support = _largest(own.strategy, np.flatnonzero(own.strategy), len(own.strategy))
@@ -136,7 +136,7 @@ class WorkingSet:
             floor = against.replies[side.basic].min() + against.rounding
             recruits += side.recruit(against.replies, count, floor)
         if self.pinned:
-            negative = max(np.count_nonzero(x[: self.pinned] < 0) for x in weights)
+            negative = max(int(np.count_nonzero(x[: self.pinned] < 0)) for x in weights)
             unpinned = max(2 * negative, _doubtful(len(block)) if negative or not recruits else 0)
             for side, x in zip(sides, weights, strict=True):
                 side.basic[: self.pinned] = side.basic[np.argsort(-x[: self.pinned], kind="stable")]
@@ -180,7 +180,7 @@ def _round_cost(referee: Referee, size: int, height: int, width: int, pinned: in
 
 def crossover_cost(referee: Referee, p: Array, q: Array) -> float:
     """Estimate the work of a crossover from p and q that goes well."""
-    supports = np.count_nonzero(p), np.count_nonzero(q)
+    supports = int(np.count_nonzero(p)), int(np.count_nonzero(q))
     size = min(supports)
     height, width = (count + _doubtful(size) for count in supports)
     if height * width > _MOST_ENTRIES:

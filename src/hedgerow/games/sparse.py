@@ -58,7 +58,7 @@ class SparsePayoff(Payoff):
 
 
 class _Lines:
-    """A CSR matrix, and a compact copy of its rows in parts. The cuts ignore `threads`, so the answer does too."""
+    """A CSR matrix, and a compact copy of its rows in parts, which do not depend on `threads`."""
 
     def __init__(self, matrix: Any, threads: int) -> None:
         self.matrix, self._threads = matrix, threads

@@ -43,7 +43,9 @@ def first_steps(referee: Referee) -> tuple[Array, Array]:
 def _probe(payoff: Payoff, rates: list[Array], rng: np.random.Generator) -> list[Array]:
     """Return unbiased estimates of the squared norms of the rows and columns of τ^½ K σ^½."""
     loads = []
-    for product, own, other in (payoff.row_payoffs, *rates), (payoff.column_payoffs, *rates[::-1]):
+    for product, own, other in zip(
+        (payoff.row_payoffs, payoff.column_payoffs), rates, rates[::-1], strict=True
+    ):
         shares = other / other.sum()
         change = rng.choice([-1.0, 1.0], len(other)) * np.sqrt(shares)
         payoffs = product(change - shares * change.sum())

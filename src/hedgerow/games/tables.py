@@ -45,7 +45,7 @@ def as_table(data: Any, title: str) -> Table:
     if (frame := as_frame(data)) is not None:
         return _from_frame(frame, title)
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float64), np.nan)
     try:
         values = np.asarray(to_host(data))
     except ValueError:

@@ -229,6 +229,8 @@ class ColumnReader:
             advice = ["name the decimal mark with --decimal"]
         elif self.kind == "date" and re.match(r"\d\d?[-/.]\d\d?[-/.]", cell):
             advice = ["check --date-order"]
+        elif self.kind == "date" and re.fullmatch(r"\d{5}(\.\d+)?", cell):
+            advice = ["give the column a date format in the spreadsheet"]
         if guessed:
             advice.append(f"pass --categories {self.name!r}")
         held = f"{self.kind}s" + (f" in {self.unit}" if self.unit else "")

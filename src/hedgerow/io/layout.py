@@ -22,6 +22,8 @@ HEAD_ROWS = 500  # The rows that the layout is judged on.
 _BATCH_CELLS = 1 << 18
 _COMMENTS = ("#", "%", "@")
 _FIGURE = re.compile(r"[-+−($€£]*[.,]?\d[\d.,:/ \xa0+-]*([eET][-+]?[\d:.]+Z?)?[%)]?")
+_RULE = re.compile(r"[-–—=+: ]+")
+_UNIT = (re.compile(r"[(\[].*[)\]]"), re.compile(r"[(\[].*[)\]]|\D{1,15}\d?"))  # Above text; above numbers.
 _log = logging.getLogger(__name__)
 
 
@@ -40,6 +42,14 @@ class Layout:
     names: list[str]
     has_header: bool
     sample: list[list[str]]
+
+    def span(self) -> range:
+        """Return the columns less those on either side that have no name and, in `sample`, no value."""
+        if not self.has_header or (self.names[0] and self.names[-1]):
+            return range(len(self.names))
+        rows = [self.names, *self.sample]
+        used = [at for row in rows for at, cell in enumerate(row[: len(self.names)]) if cell]
+        return range(min(used), max(used) + 1)
 
 
 def is_figure(cell: str) -> bool:
@@ -65,11 +75,12 @@ def find_layout(head: Iterable[Row], title: str, options: ReadOptions, expected:
     judge = _Judge(body, expected, options.missing)
     first = 0 if options.skip is not None else judge.count_titles(rows)
     has_header = judge.is_header(rows[first].cells) if options.header is None else options.header
-    if not has_header:  # Above data, a row of the right width is data too, with empty cells.
+    in_data = not has_header and not judge.heads_figures(rows[first].cells)
+    if in_data:  # Above data, a row of the right width is data too, with empty cells.
         first = next(at for at, row in enumerate(rows) if at == first or len(row.cells) == width)
     if first and rows[first - 1].line + 1 == rows[first].line:
         above = rows[first - 1]
-        if len(above.cells) != width and not has_header and not above.cells[0].startswith(_COMMENTS):
+        if len(above.cells) != width and in_data and not above.cells[0].startswith(_COMMENTS):
             raise _ragged(title, above, width)
     if first:
         _log.warning(f"{title}: the table starts in line {rows[first].line}. --skip sets the lines above it.")
@@ -78,10 +89,14 @@ def find_layout(head: Iterable[Row], title: str, options: ReadOptions, expected:
             _log.warning(f"{title} seems to have no header: columns go by number. If it has, pass --header.")
         start = rows[first - 1].line if first else options.skip or 0
         return Layout(start, [""] * width, False, [row.cells for row in rows[first:]])
+    header = rows[first]
+    if len(rows) > first + 2 and judge.holds_units(rows[first + 1].cells):
+        first += 1
+        _log.warning(f"{title}: line {rows[first].line} is taken for units or a rule, and left out.")
     sample = [row.cells for row in rows[first + 1 :]]
     if not sample:
         raise InputError(f"{title} has a header but no rows. If its one line is a row, pass --no-header.")
-    return Layout(rows[first].line, _align(rows[first], sample, width, title), True, sample)
+    return Layout(rows[first].line, _align(header, sample, width, title), True, sample)
 
 
 class _Judge:
@@ -89,8 +104,12 @@ class _Judge:
 
     def __init__(self, body: list[list[str]], expected: Expected, missing: Collection[str]) -> None:
         self.expected, self.wants_proof = {name_key(name) for name in expected or ()}, expected is None
-        self.gaps = {*NOT_A_NUMBER, *missing}
-        self.columns = list(zip(*(body[1:] or body), strict=True))
+        self.missing, self.gaps = missing, {*NOT_A_NUMBER, *missing}
+        # Files that are joined end to end repeat their header, which is no guide to what a column holds.
+        numeric = any(is_figure(cell) for cells in body[1:3] for cell in cells)
+        titled = numeric and len(body[0]) > 1 and not any(map(is_figure, body[0]))
+        below = [cells for cells in body[1:] if not titled or cells[1:] != body[0][1:]]
+        self.columns = list(zip(*(below or body[1:] or body), strict=True))
         self.used = sum(map(any, zip(*body, strict=True)))
         lower = [
             [cell for cell in column[len(column) // 2 :][-20:] if cell not in self.gaps]
@@ -108,13 +127,13 @@ class _Judge:
             # A header may lack a name or two; so may a title, but then a fuller header follows it.
             wide = len(row.cells) >= width - 1 and filled > max(1, self.used / 2)
             corner = len(row.cells) == width and not row.cells[0] and filled == self.used - 1
-            fuller = sum(map(bool, below.cells)) > filled and self._heads_figures(below.cells)
+            fuller = sum(map(bool, below.cells)) > filled and self.heads_figures(below.cells)
             if (wide or corner or self._is_expected(row.cells)) and not fuller:
                 return at
         return len(rows) - 1 if self.is_header(rows[-1].cells) and len(rows[0].cells) != width else 0
 
     def is_header(self, cells: list[str]) -> bool:
-        if self._is_expected(cells) or self._heads_figures(cells):
+        if self._is_expected(cells) or self.heads_figures(cells):
             return True
         if self.wants_proof:
             return False
@@ -135,12 +154,25 @@ class _Judge:
         recurring = sum(cell in column for cell, column, _ in pairs if cell)
         return 2 * recurring < len(pairs) or (len(self.columns[0]) == 1 and not self.expected)
 
+    def holds_units(self, cells: list[str]) -> bool:
+        """Whether a row below the header has only units above numbers, and dashes or brackets elsewhere."""
+        if len(cells) != len(self.columns) or len(cells) < 2:
+            return False
+        own = [  # What recurs below is data.
+            bool(_RULE.fullmatch(cell) or (cell not in self.gaps and _UNIT[figures].fullmatch(cell)))
+            and cell not in self.missing
+            and column.count(cell) < 2
+            for cell, column, figures in zip(cells, self.columns, self.figures, strict=True)
+            if cell
+        ]
+        return all(own)
+
     def _is_expected(self, cells: list[str]) -> bool:
         found = self.expected.intersection(map(name_key, cells))
         words = sum(not is_figure(name) for name in found)
         return 2 * words > len(self.expected) or len(found) == len(self.expected) > 1
 
-    def _heads_figures(self, cells: list[str]) -> bool:
+    def heads_figures(self, cells: list[str]) -> bool:
         """Whether words stand above numbers, and are more than a slip in a row of data."""
         above = [cell for cell, figures in zip(self._padded(cells), self.figures, strict=False) if figures]
         numbers = [cell for cell in above if is_figure(cell)]

@@ -21,7 +21,7 @@ _COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh91AY&SY": "bz2", b"\x28\xb5\x2f\x
 
 @dataclass(frozen=True)
 class Source:
-    """A regular file, what messages call it, and its first bytes."""
+    """A regular file or a folder of Parquet files, what messages call it, and its first bytes."""
 
     path: Path
     title: str
@@ -56,6 +56,9 @@ def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
     path = Path(path)
     piped = str(path) == "-"
     title = "Standard input" if piped else str(path)
+    if not piped and path.is_dir():
+        yield Source(path, title, b"PAR1")
+        return
     with contextlib.ExitStack() as stack:
         stream = sys.stdin.buffer if piped else stack.enter_context(path.open("rb"))
         signature = stream.read(16)

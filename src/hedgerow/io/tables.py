@@ -9,9 +9,10 @@ import itertools
 import logging
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -21,15 +22,17 @@ from hedgerow.core.errors import InputError
 from hedgerow.core.threads import parallel_map, thread_count
 from hedgerow.io.columns import ColumnReader
 from hedgerow.io.delimited import Delimited, read_head
-from hedgerow.io.layout import Expected, Layout
+from hedgerow.io.layout import Expected, Layout, is_figure
 from hedgerow.io.libsvm import is_libsvm
-from hedgerow.io.limits import MOST_CELLS, MOST_COLUMNS, refuse_past
+from hedgerow.io.limits import MOST_CELLS, refuse_past
 from hedgerow.io.names import Names
 from hedgerow.io.numbers import decimal_marks
+from hedgerow.io.parquet import Parquet
 from hedgerow.io.read_options import ReadOptions
 from hedgerow.io.sources import Source, open_source
 from hedgerow.io.workbook import Workbook
 
+CellTest: TypeAlias = Callable[[Any, int], Any]  # Given a raw column and its position, marks some cells.
 _BATCH_BYTES = 1 << 25
 _THREADED_ROWS = 5000
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
@@ -62,7 +65,7 @@ class TableFile:
         self.source, self.options, self.title = source, options, source.title
         self._rows: Any
         if source.signature.startswith(b"PAR1"):
-            self.format, self._rows = "parquet", _Parquet(source)
+            self.format, self._rows = "parquet", Parquet(source)
         elif source.signature.startswith(b"PK\x03\x04"):
             self.format, self._rows = "workbook", Workbook(source, options, expected, stack)
         elif source.signature.startswith(b"\xd0\xcf\x11\xe0"):
@@ -73,15 +76,10 @@ class TableFile:
             self.format, self._rows = "text", Delimited(source, head, options, expected)
         layout = self._rows.layout if self._rows else Layout(0, ["label"], False, [])
         self.has_header: bool = layout.has_header
-        self.sample: list[list[str]] = layout.sample
-        header = list(layout.names)
-        # A delimiter at the end of each line makes no column.
-        while (
-            self.has_header and not header[-1] and not any(any(row[len(header) - 1 :]) for row in self.sample)
-        ):
-            header.pop()
-        self.header: list[str] = header
-        self._names = Names(header, self.title)
+        self._span = layout.span()
+        self.sample: list[list[str]] = [row[self._span.start :] for row in layout.sample]
+        self.header: list[str] = layout.names[self._span.start : self._span.stop]
+        self._names = Names(self.header, self.title)
         self.names: list[str] = self._names.all
         self.search, self.find = self._names.search, self._names.find
 
@@ -134,12 +132,12 @@ class TableFile:
         if self.format == "libsvm":
             raise InputError(f"{self.title} is LIBSVM text, and this command needs a table with columns.")
         held: list[pa.Table] = []
-        size = blank = 0
+        size, dropped = 0, Counter[str]()
         for table in self._rows.tables():
-            if self.format != "parquet":
+            for what, matches in self._fillers.items():
                 rows = len(table)
-                table = _without_blank_rows(table)
-                blank += rows - len(table)
+                table = _without_rows(table, matches)
+                dropped[what] += rows - len(table)
             if len(table):
                 if size >= _BATCH_BYTES:
                     yield self._joined(held)
@@ -148,12 +146,12 @@ class TableFile:
                 size += table.get_total_buffer_size()
         if not held:
             raise InputError(f"{self.title} has no rows.")
-        if blank:
-            _log.warning(f"{self.title}: rows with only empty cells are left out ({blank:,}).")
+        for what, count in (+dropped).items():
+            _log.warning(f"{self.title}: rows {what} are left out ({count:,}).")
         yield self._joined(held) if self.format == "parquet" else self._check_end(self._joined(held))
 
     def _joined(self, tables: list[pa.Table]) -> pa.Table:
-        return pa.concat_tables(tables).select(range(len(self.names)))
+        return pa.concat_tables(tables).select(self._span)
 
     def _check_end(self, table: pa.Table) -> pa.Table:
         """Refuse a quote that swallowed the end of the file, and drop a row of totals."""
@@ -170,6 +168,19 @@ class TableFile:
             _log.warning(f"{self.title}: the last row, {word!r}, is taken for totals and left out.")
             return table[:-1]
         return table
+
+    @cached_property
+    def _fillers(self) -> dict[str, CellTest]:
+        """The kinds of row that are no data, each with the test that all their cells pass."""
+        names = self._rows.layout.names
+        if self.format == "parquet" or len(names) == 1:  # There an empty cell is a row with a missing value.
+            return {}
+        tests: dict[str, CellTest] = {"with only empty cells": lambda cells, _: pc.ascii_is_space(cells)}
+        if self.has_header and any(map(is_figure, self.sample[0])) and not any(map(is_figure, names)):
+            tests["that repeat the header"] = lambda cells, at: pc.equal(
+                pc.utf8_trim(cells.fill_null(""), " \ufeff"), names[at]
+            )
+        return tests
 
     @cached_property
     def _kinds(self) -> dict[int, str]:
@@ -204,39 +215,10 @@ def tell(readers: Iterable[ColumnReader]) -> None:
             _log.warning(notice)
 
 
-def _without_blank_rows(table: pa.Table) -> pa.Table:
-    if table.num_columns == 1:  # There an empty cell is a missing value, and the only sign of its row.
-        return table
-    blank = np.ones(len(table), bool)
+def _without_rows(table: pa.Table, matches: CellTest) -> pa.Table:
+    found = np.ones(len(table), bool)
     for at in range(table.num_columns):
-        blank &= np.asarray(pc.ascii_is_space(table.column(at)).fill_null(True))
-        if not blank.any():
+        found &= np.asarray(matches(table.column(at), at).fill_null(True))
+        if not found.any():
             return table
-    return table.filter(~blank)
-
-
-class _Parquet:
-    def __init__(self, source: Source) -> None:
-        import pyarrow.parquet
-
-        self._title = source.title
-        with self._faults():
-            self._file = pyarrow.parquet.ParquetFile(source.open(), buffer_size=1 << 20, pre_buffer=False)
-            names = self._file.schema_arrow.names
-        refuse_past(MOST_COLUMNS, len(names), source.title, "columns")
-        self.cells = self._file.metadata.num_rows * len(names)
-        if not self.cells:
-            raise InputError(f"{source.title} has no rows.")
-        self.layout = Layout(0, [name or f"column{at + 1}" for at, name in enumerate(names)], True, [])
-
-    def tables(self) -> Iterator[pa.Table]:
-        with self._faults():
-            for batch in self._file.iter_batches(min(1 << 16, max(256, (1 << 22) // len(self.layout.names)))):
-                yield pa.Table.from_batches([batch])
-
-    @contextlib.contextmanager
-    def _faults(self) -> Iterator[None]:
-        try:
-            yield
-        except (pa.ArrowException, OSError, UnicodeError) as fault:
-            raise InputError(f"{self._title} is a damaged Parquet file: {fault}") from None
+    return table.filter(~found)

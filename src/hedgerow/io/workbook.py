@@ -11,9 +11,11 @@ from typing import Any
 import pyarrow as pa
 
 from hedgerow.core.errors import InputError
+from hedgerow.core.extras import needs_extra
 from hedgerow.core.schema import level_text, listing
 from hedgerow.io.layout import HEAD_ROWS, Expected, Row, find_layout, gather
 from hedgerow.io.limits import LARGEST_WORKBOOK, refuse_past
+from hedgerow.io.names import name_key
 from hedgerow.io.read_options import ReadOptions
 from hedgerow.io.sources import Source
 
@@ -21,45 +23,55 @@ _log = logging.getLogger(__name__)
 
 
 class Workbook:
-    """The sheet that `--sheet` names, or else the first visible one."""
+    """The sheet that `--sheet` names, or else the first visible one that holds a table."""
 
     def __init__(
         self, source: Source, options: ReadOptions, expected: Expected, stack: contextlib.ExitStack
     ) -> None:
-        try:
+        with needs_extra("xlsx", "Reading a workbook"):
             import openpyxl
-        except ImportError:
-            raise InputError("Reading a workbook needs openpyxl: pip install 'hedgerow[xlsx]'.") from None
         self._title = source.title
         stream = stack.enter_context(source.path.open("rb"))
         with self._faults(), warnings.catch_warnings(action="ignore"):  # They concern styles and drawings.
             size = sum(part.file_size for part in zipfile.ZipFile(stream).infolist())
             refuse_past(LARGEST_WORKBOOK, size, source.title, "bytes when unzipped")
             sheets = openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets
-        self._sheet = self._choose(sheets, options.sheet)
-        self._sheet.reset_dimensions()  # Some programs state them wrongly, which would cut rows off.
-        head = list(itertools.islice(self._rows(options.skip or 0), HEAD_ROWS))
+        self._sheet = self._choose(sheets, options.sheet, expected)
+        head = list(itertools.islice(self._rows(self._sheet, options.skip or 0), HEAD_ROWS))
         self._width = max((len(row.cells) for row in head), default=0)
         self.layout = find_layout(map(self._padded, head), source.title, options, expected)
 
     def tables(self) -> Iterator[pa.Table]:
         """Yield the rows below the header."""
-        return gather(map(self._padded, self._rows(self.layout.start)), self._width, self._title)
+        rows = self._rows(self._sheet, self.layout.start)
+        return gather(map(self._padded, rows), self._width, self._title)
 
-    def _choose(self, sheets: list[Any], wanted: str | None) -> Any:
-        titles = [sheet.title for sheet in sheets]
-        for sheet in sheets:
-            if sheet.title.casefold() == wanted.casefold() if wanted else sheet.sheet_state == "visible":
-                if not wanted and len(sheets) > 1:
-                    _log.warning(
-                        f"Reading sheet {sheet.title!r} of {listing(titles)}. --sheet picks another."
-                    )
-                return sheet
-        raise InputError(f"{self._title} has no such sheet. Pass --sheet with one of {listing(titles)}.")
+    def _choose(self, sheets: list[Any], wanted: str | None, expected: Expected) -> Any:
+        titles, names = [sheet.title for sheet in sheets], set(map(name_key, expected or ()))
 
-    def _rows(self, above: int) -> Iterator[Row]:
+        def promise(sheet: Any) -> tuple[bool, bool]:
+            """Whether the sheet has the expected names, and whether it is more than a cover or notes."""
+            top = [row.cells for row in itertools.islice(self._rows(sheet, 0), 20)]
+            return (
+                any(names <= set(map(name_key, cells)) for cells in top),
+                sum(sum(map(bool, cells)) > 1 for cells in top) > 1,
+            )
+
+        if wanted:
+            choices = [sheet for sheet in sheets if sheet.title.casefold() == wanted.casefold()]
+        else:
+            choices = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+        if not choices:
+            raise InputError(f"{self._title} has no such sheet. Pass --sheet with one of {listing(titles)}.")
+        sheet = max(choices, key=promise)
+        if not wanted and len(sheets) > 1:
+            _log.warning(f"Reading sheet {sheet.title!r} of {listing(titles)}. --sheet picks another.")
+        return sheet
+
+    def _rows(self, sheet: Any, above: int) -> Iterator[Row]:
+        sheet.reset_dimensions()  # Some programs state them wrongly, which would cut rows off.
         with self._faults():
-            for line, row in enumerate(self._sheet.iter_rows(min_row=above + 1), above + 1):
+            for line, row in enumerate(sheet.iter_rows(min_row=above + 1), above + 1):
                 cells = [_text(cell) for cell in row]
                 while cells and not cells[-1]:
                     cells.pop()

@@ -49,7 +49,7 @@ def held_out_bound(model: Any, X: Any, y: Any, delta: float = 0.05) -> Bound:
     said = model.predict(X)
     classes, rows = np.asarray(model.classes_), len(said)
     errors = np.count_nonzero(match_labels(y, classes, rows) != match_labels(said, classes, rows))
-    return binomial_bound(errors, rows, delta, classes=len(classes))
+    return binomial_bound(int(errors), rows, delta, classes=len(classes))
 
 
 def margin_bound(model: Any, X: Any, y: Any, delta: float = 0.05, *, vc_dim: int | None = None) -> Bound:

@@ -1,0 +1,1 @@
+"""The page that `hedgerow report` writes. Importing `page` or `sections` needs the extra `plot`."""
