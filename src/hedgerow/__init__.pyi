@@ -1,3 +1,5 @@
+from . import dask as dask
+from . import plots as plots
 from . import theory as theory
 from .ball.enclosing import Ball as Ball
 from .ball.enclosing import enclosing_ball as enclosing_ball
@@ -23,6 +25,7 @@ from .io.checkpoint_file import checkpoint as checkpoint
 from .io.model_file import load as load
 from .io.model_file import save as save
 from .io.onnx_export.export import to_onnx as to_onnx
+from .io.parquet_parts import fit_parquet as fit_parquet
 from .trees.score_table import ScoreTable as ScoreTable
 
 __version__: str

@@ -10,7 +10,7 @@ from hedgerow.dask.session import local_cluster
 
 @pytest.fixture(scope="session")
 def shared_client():
-    with local_cluster(1, 1, memory_limit=None) as cluster:
+    with local_cluster(1, 1, memory_limit=None, silence_logs=False) as cluster:
         cluster.new_spec["options"] = {**cluster.new_spec["options"], "nthreads": 2}
         cluster.scale(2)
         with Client(cluster, set_as_default=False, direct_to_workers=True) as client:
@@ -20,7 +20,7 @@ def shared_client():
 
 @pytest.fixture
 def client(shared_client):
-    with shared_client.as_current(), dask.config.set(scheduler=shared_client):
+    with shared_client.as_current(), dask.config.set(scheduler="distributed"):
         yield shared_client
 
 

@@ -203,3 +203,15 @@ def test_without_onnx_the_error_says_what_to_install(monkeypatch):
     monkeypatch.delitem(sys.modules, graph.__name__)
     with pytest.raises(ImportError, match=r"hedgerow\[onnx\]"):
         to_onnx(SVDD())
+
+
+def test_a_regressor_and_a_margin_vote_with_gaps():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 5))
+    y = X[:, 0] * X[:, 1] + X[:, 2]
+    X[rng.random(X.shape) < 0.1] = np.nan
+    regressor = hedgerow.AdaBoostRegressor(n_estimators=30).fit(X, y)
+    margin = hedgerow.MarginBoostClassifier().fit(X, np.digitize(y, [-0.5, 0.5]))
+    for model, expected in (regressor, regressor.predict(X)), (margin, margin.predict_proba(X)):
+        session = onnxruntime.InferenceSession(hedgerow.to_onnx(model).SerializeToString())
+        np.testing.assert_allclose(session.run(None, {"X": X})[-1], expected, atol=1e-5)

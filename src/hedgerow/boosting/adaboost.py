@@ -140,7 +140,7 @@ class AdaBoostClassifier(Voter):
         sample_weight_val: Any = None,
     ) -> Self:
         """Boost on `X` and `y`. If `X_val` and `y_val` are given, they are the held-out rows."""
-        settings.check_parameters(self)
+        self._check_parameters()
         if (X_val is None) != (y_val is None):
             raise InputError("X_val and y_val must be given together.")
         with Budget("Boosting", self.max_time, self.verbose) as budget:
@@ -180,6 +180,8 @@ class AdaBoostClassifier(Voter):
         for name in ("estimator_errors_", "loss_factors_"):
             require_array(getattr(self, name), name, np.float64, (self.n_estimators_,), low=0)
         require_array(self.held_out_curve_, "held_out_curve_", np.float64, (None, 3))
+
+    _check_parameters = settings.check_parameters
 
     def _validation_rows(
         self, rows: Labelled, X: Any, y: Any, weights: Any, training_weights: Any

@@ -38,16 +38,15 @@ class Recipe:
         """Return a run on some blocks of a binned set."""
         problem, classes = training.problem, training.classes
 
-        def wrap(grow: Grow, tree: TreeSettings) -> Grow:
-            return remembered(grow, blocks, problem, self, tree, seed)
+        def wrap(grow: Grow, turn: int) -> Grow:
+            return remembered(grow, blocks, problem, self, turn, seed)
 
         learners: list[WeakLearner]
         if self.in_turn:
             learners = [Ahead(blocks, problem, self.trees, training.threads, wrap)]
         else:
-            learners = [
-                wrap(Grower(blocks, problem, tree, training.threads).grow, tree) for tree in self.trees
-            ]
+            grows = (Grower(blocks, problem, tree, training.threads).grow for tree in self.trees)
+            learners = [wrap(grow, turn) for turn, grow in enumerate(grows)]
         retries = _RETRIES * any(tree.is_random(len(problem.features)) for tree in self.trees)
         return Run(self.game(blocks, learners, classes), seed, retries, earlier)
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
+import hedgerow
 from hedgerow.cli.display import Result, show
 from hedgerow.cli.options import read_options
 from hedgerow.core.errors import InputError
@@ -24,6 +25,7 @@ def as_command(function: Callable[..., Result]) -> Callable[..., None]:
 
     A parameter `reading` becomes the reader's options, and receives a `ReadOptions`. A path whose
     parameter is named `output` or `*_output` is checked before any work; every other path is an input.
+    The function runs inside the checkpoint that `checkpoint_output` names.
     """
     parameters = dict(inspect.signature(function, eval_str=True).parameters)
     shared = dict(inspect.signature(read_options).parameters) if parameters.pop("reading", None) else {}
@@ -34,12 +36,18 @@ def as_command(function: Callable[..., Result]) -> Callable[..., None]:
         if shared:
             given["reading"] = read_options(**{name: given.pop(name) for name in shared})
         _check_paths(given)
-        show(function(**given), as_json)
+        with _saving_progress(given.get("checkpoint_output")):
+            result = function(**given)
+        show(result, as_json)
 
     everything = [item.replace(kind=json.kind) for item in (*parameters.values(), json, *shared.values())]
     command.__signature__ = inspect.Signature(everything)  # type: ignore[attr-defined]
     command.__annotations__ = {item.name: item.annotation for item in everything}
     return command
+
+
+def _saving_progress(path: Path | None) -> contextlib.AbstractContextManager[None]:
+    return contextlib.nullcontext() if path is None else hedgerow.checkpoint(path)
 
 
 def _check_paths(given: dict[str, Any]) -> None:

@@ -9,7 +9,17 @@ from typer import Option
 
 from hedgerow.cli.display import Result, Shown, deliver, interactive
 from hedgerow.cli.kinds import open_job
-from hedgerow.cli.options import MaxTime, ModelOutput, ModelPath, Seed, TableOutput, TablePath, Threads
+from hedgerow.cli.options import (
+    Checkpoint,
+    MaxTime,
+    ModelOutput,
+    ModelPath,
+    Scheduler,
+    Seed,
+    TableOutput,
+    TablePath,
+    Threads,
+)
 from hedgerow.core.errors import InputError
 from hedgerow.io.read_options import ReadOptions
 
@@ -41,6 +51,8 @@ def complete(
     max_time: MaxTime = None,
     seed: Seed = 0,
     threads: Threads = None,
+    scheduler: Scheduler = None,
+    checkpoint_output: Checkpoint = None,
 ) -> Result:
     """Fit a low-rank model to ratings.
 
@@ -53,10 +65,6 @@ def complete(
     from hedgerow.io.tables import open_table
 
     given = {role: name for role, name in {"user": user, "item": item, "rating": rating}.items() if name}
-    with open_table(file, reading, list(given.values())) as table:
-        data = read_ratings_file(
-            table, {role: table.find(name) for role, name in given.items()}, wide, drop or ()
-        )
     model = MatrixCompleter(
         penalty="auto" if penalty is None else penalty,
         radius=radius,
@@ -69,9 +77,17 @@ def complete(
         n_jobs=threads,
         random_state=seed,
     )
-    start = time.perf_counter()
-    model.fit(data.pairs, data.ratings)
-    seconds = time.perf_counter() - start
+    with open_table(file, reading, list(given.values())) as table:
+        roles = {role: table.find(name) for role, name in given.items()}
+        data = read_ratings_file(table.head() if scheduler else table, roles, wide, drop or ())
+        start = time.perf_counter()
+        if scheduler is None:
+            model.fit(data.pairs, data.ratings)
+        else:
+            from hedgerow.cli.scale import complete_on_cluster
+
+            complete_on_cluster(model, table, data.notes, scheduler)
+        seconds = time.perf_counter() - start
     if output is not None:
         write_model(model.set_params(verbose=False), output, data.notes)
     return {

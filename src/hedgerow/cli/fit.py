@@ -8,7 +8,18 @@ from typer import Option
 
 import hedgerow
 from hedgerow.cli.display import Result, Shown, interactive, tell
-from hedgerow.cli.options import Drop, DropUnlabelled, Keep, MaxTime, ModelOutput, Seed, TablePath, Threads
+from hedgerow.cli.options import (
+    Checkpoint,
+    Drop,
+    DropUnlabelled,
+    Keep,
+    MaxTime,
+    ModelOutput,
+    Scheduler,
+    Seed,
+    TablePath,
+    Threads,
+)
 from hedgerow.core.errors import InputError
 from hedgerow.io.read_options import ReadOptions
 
@@ -59,33 +70,24 @@ def fit(
     max_time: MaxTime = None,
     threads: Threads = None,
     seed: Seed = 0,
+    stream: Annotated[
+        bool, Option("--stream", help="Read Parquet in parts, as is done when it exceeds memory.")
+    ] = False,
+    scheduler: Scheduler = None,
+    checkpoint_output: Checkpoint = None,
 ) -> Result:
     """Train a classifier or a regressor on a table, and measure it on held-out rows.
 
     Settings that you leave out are chosen from the data.
     """
+    from hedgerow.cli import scale
     from hedgerow.cli.training import train
     from hedgerow.core.schema import listing
     from hedgerow.io.model_file import write_model
+    from hedgerow.io.parquet_parts import plan_training
     from hedgerow.io.tables import open_table
     from hedgerow.io.training import read_training
 
-    with open_table(
-        file, reading, [target] if target and not target.lstrip("-").isdecimal() else []
-    ) as table:
-        if target is None and table.format != "libsvm":
-            raise InputError(
-                f"Name the column to predict with --target. There are {listing(table.names, 30)}."
-            )
-        chosen: Any = task and task.value
-        data = read_training(
-            table, target, task=chosen, drop=drop or (), keep=keep or (), drop_unlabelled=drop_unlabelled
-        )
-    if data.task == "regression" and task is None:
-        tell(
-            f"{data.notes.target!r} looks like a quantity, so this is regression. "
-            "--task classification overrides that."
-        )
     settings = {
         "--rounds": ("n_estimators", rounds),
         "--learning-rate": ("learning_rate", learning_rate),
@@ -99,8 +101,30 @@ def fit(
         "--threads": ("n_jobs", threads),
         "--seed": ("random_state", seed or None),
     }
-    estimator = _estimator(model, data.task, settings)
-    result = train(estimator, data.features, data.target, data.notes.target, holdout, seed)
+    with open_table(
+        file, reading, [target] if target and not target.lstrip("-").isdecimal() else []
+    ) as table:
+        if target is None and table.format != "libsvm":
+            raise InputError(
+                f"Name the column to predict with --target. There are {listing(table.names, 30)}."
+            )
+        choices: dict[str, Any] = {"drop": drop or (), "keep": keep or (), "drop_unlabelled": drop_unlabelled}
+        choices["task"] = task and task.value
+        if stream or scheduler or scale.exceeds_memory(table):
+            data, selection = plan_training(table, target, **choices)
+        else:
+            data, selection = read_training(table, target, **choices), None
+        if data.task == "regression" and task is None:
+            tell(
+                f"{data.notes.target!r} looks like a quantity, so this is regression. "
+                "--task classification overrides that."
+            )
+        estimator = _estimator(model, data.task, settings)
+        if selection is not None and (stream or scheduler or data.task != "regression"):
+            result = scale.train_in_parts(estimator, table, selection, holdout, seed, scheduler)
+        else:
+            data = data if selection is None else read_training(table, target, **choices)
+            result = train(estimator, data.features, data.target, data.notes.target, holdout, seed)
     if output is None:
         tell("The model is not saved. Pass -o MODEL to keep it.")
     else:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from hedgerow.cli.display import Result, Shown, deliver, interactive
-from hedgerow.cli.options import MaxTime, Threads
+from hedgerow.cli.options import Checkpoint, MaxTime, Scheduler, Threads
 from hedgerow.core.errors import InputError
 from hedgerow.io.read_options import ReadOptions
 
@@ -34,6 +34,8 @@ def game(
     ] = None,
     max_time: MaxTime = None,
     threads: Threads = None,
+    scheduler: Scheduler = None,
+    checkpoint_output: Checkpoint = None,
 ) -> Result:
     """Solve a two-player zero-sum game.
 
@@ -45,13 +47,16 @@ def game(
 
     limits: dict[str, Any] = {"max_time": max_time, "n_jobs": threads, "verbose": interactive()}
     if rank:
-        if tol is not None or method != "auto":
-            raise InputError("--rank solves its game exactly, and takes neither --tol nor --method.")
+        if tol is not None or method != "auto" or scheduler:
+            raise InputError("--rank solves its game exactly, and takes no --tol, --method or --scheduler.")
         return _ranking(nash_average(read_results(file, reading, row_labels), **limits), output)
-    payoffs = read_game(file, reading, row_labels)
-    return _equilibrium(
-        solve_game(payoffs, tol=tol, method=method, max_entropy=max_entropy, **limits), output
-    )
+    limits |= {"tol": tol, "method": method, "max_entropy": max_entropy}
+    if scheduler is None:
+        return _equilibrium(solve_game(read_game(file, reading, row_labels), **limits), output)
+    from hedgerow.cli.scale import game_on_cluster
+
+    with game_on_cluster(file, reading, row_labels, scheduler, threads) as payoffs:
+        return _equilibrium(solve_game(payoffs, **limits), output)
 
 
 def _equilibrium(solution: Any, output: Path | None) -> Result:

@@ -8,7 +8,7 @@ from typer import Option
 
 import hedgerow
 from hedgerow.cli.display import Result, Shown, interactive, tell
-from hedgerow.cli.options import Drop, Keep, MaxTime, ModelOutput, Seed, TablePath, Threads
+from hedgerow.cli.options import Drop, Keep, MaxTime, ModelOutput, Scheduler, Seed, TablePath, Threads
 from hedgerow.io.read_options import ReadOptions
 
 _REASONS = 3  # Columns named for a row, at most.
@@ -47,6 +47,7 @@ def novelty(
     max_time: MaxTime = None,
     threads: Threads = None,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
 ) -> Result:
     """Learn what is normal in a table, and list its most unusual rows.
 
@@ -57,8 +58,10 @@ def novelty(
     import numpy as np
     import pyarrow as pa
 
+    from hedgerow.ball.rows import largest
     from hedgerow.cli.novelty_rows import verdicts
     from hedgerow.io.model_file import write_model
+    from hedgerow.io.parquet_parts import plan_training
     from hedgerow.io.tables import open_table
     from hedgerow.io.training import read_training
     from hedgerow.io.writing import write_table
@@ -71,10 +74,19 @@ def novelty(
     ) as table:
         label = None if target is None or table.format == "libsvm" else table.find(target)
         dropped = [*(drop or ()), *([] if label is None else [str(target)])]
-        data = read_training(table, drop=dropped, keep=keep or ())
+        model.set_params(verbose=interactive())
+        if scheduler is None:
+            data = read_training(table, drop=dropped, keep=keep or ())
+            scores = model.fit(data.features).held_out_scores(data.features)
+            rows = largest(-scores, top) if top else np.zeros(0, np.intp)
+            unusual = data.features.take(rows) if table.format != "libsvm" else data.features[rows]
+        else:
+            from hedgerow.cli.scale import novelty_on_cluster
+
+            data, selection = plan_training(table, None, drop=dropped, keep=keep or ())
+            scores, rows, unusual = novelty_on_cluster(model, table, selection, top, scheduler)
         notes = data.notes if label is None else replace(data.notes, target=table.names[label])
-    model.set_params(verbose=interactive()).fit(data.features).set_params(verbose=False)
-    columns = verdicts(model, model.held_out_scores(data.features))
+    columns = verdicts(model.set_params(verbose=False), scores)
     count = len(columns["score"])
     if nu and not model.calibration_.resolves(nu):
         tell(f"There are too few rows to promise a false-alarm rate of {nu:g}. Judge rows by their p-values.")
@@ -91,24 +103,22 @@ def novelty(
         "left_out": Shown(left_out, list(data.left_out)),
         "output": output,
         "certificate": Shown(model.certificate_),
-        "most_unusual": _most_unusual(model, data.features, columns, top),
+        "most_unusual": _most_unusual(model, unusual, columns, rows.tolist()),
     }
 
 
-def _most_unusual(model: Any, features: Any, columns: dict[str, Any], top: int) -> list[Result]:
+def _most_unusual(model: Any, features: Any, columns: dict[str, Any], rows: list[int]) -> list[Result]:
+    """Describe the listed `rows` of the file, which are all that `features` has."""
     import numpy as np
 
-    from hedgerow.ball.rows import largest
-
-    rows = largest(-columns["score"], top).tolist() if top else []
     listed = []
-    for row in sorted(rows, key=columns["score"].__getitem__):
+    for place, row in sorted(enumerate(rows), key=lambda pair: columns["score"][pair[1]]):
         is_table = hasattr(features, "slice")
-        shares = model.explain(features.slice(row, 1) if is_table else features[[row]])[0]
+        shares = model.explain(features.slice(place, 1) if is_table else features[[place]])[0]
         reasons: list[Any] = []
         for at in np.argsort(-shares, kind="stable")[:_REASONS].tolist():
             if not reasons or shares[at] >= _LEAST_SHARE:
-                value = features.column(at)[row].as_py() if is_table else float(features[row, at])
+                value = features.column(at)[place].as_py() if is_table else float(features[place, at])
                 name = model.schema_.name(at) if is_table else f"feature {at + 1}"
                 reasons.append({"column": name, "value": value, "share": shares[at]})
         text = [f"{reason['column']} = {_spell(reason['value'])}" for reason in reasons]

@@ -29,6 +29,12 @@ MaxTime = Annotated[
 ]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use. Default: the usable cores.")]
 Seed = Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="Seed of the random draws.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster, or 'local'. FILE must be Parquet.")
+]
+Checkpoint = Annotated[
+    Path | None, Option("--checkpoint", metavar="FILE", help="Save progress here, and resume from it.")
+]
 
 
 def read_options(

@@ -1,6 +1,7 @@
 """Fit a model for the command line, and measure it on rows that it has not seen."""
 
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from hedgerow.core.types import Array
 
 _USUAL_SHARE = 0.2
 _MOST_HELD = 10_000  # These measure an accuracy to within half a point.
-_FEWEST_HELD = 5
+LEAST_HELD = 5
 _NEGLIGIBLE_SHARE = 0.05  # Fewer held-out rows than this are not worth a second fit.
 _TOP_FEATURES = 10
 
@@ -27,9 +28,9 @@ def train(
     groups = (
         encode_labels(target, rows, f"The target {name!r}")[1] if classifying else np.zeros(rows, np.int32)
     )
-    wanted = min(_USUAL_SHARE, _MOST_HELD / rows) if share is None else share
+    wanted = held_share(rows, share)
     held = _hold_out(groups, wanted, seed)
-    measured = held.sum() >= _FEWEST_HELD
+    measured = held.sum() >= LEAST_HELD
     refit = not measured or wanted > _NEGLIGIBLE_SHARE
     if measured and refit and model.max_time is not None and model.max_time > 0:
         model.set_params(max_time=model.max_time / 2)
@@ -37,20 +38,34 @@ def train(
     if measured:
         twin = clone(model) if refit else model
         twin.fit(take_rows(features, ~held), take_rows(target, ~held))
-        score = classifiers.score if classifying else regressors.score
-        quality = score(twin, [(take_rows(features, held), take_rows(target, held))])
+        quality = measure(twin, [(take_rows(features, held), take_rows(target, held))])
     elif wanted:
         tell("There are too few rows to hold any out, so the model is not measured.")
     if refit:
         model.fit(features, target)
     tell(f"Trained in {time.perf_counter() - start:.2f} s.")
+    return describe(model, name, rows, rows if refit else rows - int(held.sum()), quality)
+
+
+def held_share(rows: int, share: float | None) -> float:
+    """Return the share of the rows to measure on, if the user has not set it."""
+    return min(_USUAL_SHARE, _MOST_HELD / rows) if share is None else share
+
+
+def measure(model: Any, batches: Iterable[tuple[Any, Any]]) -> Result:
+    """Return a model's scores on batches of features and targets."""
+    return (classifiers.score if is_classifier(model) else regressors.score)(model, batches)
+
+
+def describe(model: Any, name: str | None, rows: int, fitted: int, quality: Result | None) -> Result:
+    """Return what `fit` reports."""
     return {
         "model": type(model).__name__,
         "target": name,
         "rows": rows,
-        "rows_fitted": Shown(rows) if refit else rows - int(held.sum()),
+        "rows_fitted": Shown(rows) if fitted == rows else fitted,
         "features": model.n_features_in_,
-        "classes": Shown(model.classes_, len(model.classes_)) if classifying else None,
+        "classes": Shown(model.classes_, len(model.classes_)) if is_classifier(model) else None,
         "learners": len(model.estimator_weights_),
         "stop_reason": getattr(model, "stop_reason_", None),
         "certificate": getattr(model, "certificate_", None),

@@ -16,7 +16,7 @@ from hedgerow.completion.observations import CellBlock, Cells, Observations, Sou
 from hedgerow.completion.options import check_count, check_number, make_goal
 from hedgerow.completion.path import PenaltyPath, noise_level
 from hedgerow.completion.ratings import TITLES, Ratings, read_pairs, read_ratings
-from hedgerow.completion.solver import Checkpoints, solve
+from hedgerow.completion.solver import solve
 from hedgerow.core.blas import serial_blas
 from hedgerow.core.budget import Budget
 from hedgerow.core.certificate import Certificate
@@ -128,7 +128,6 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):
     def _fit(
         self,
         read: Callable[[int], tuple[Source, tuple[Ids, Ids], tuple[str, ...] | None]],
-        checkpoints: Checkpoints | None = None,
     ) -> Self:
         """Fit to the cells, the ids and the id columns' names that `read(threads)` returns."""
         goal = make_goal(self.penalty, self.radius, self.max_rank, self.tol)
@@ -150,7 +149,7 @@ class MatrixCompleter(RegressorMixin, BaseEstimator):
             data = observe(blocks, (weighting, weighting), bias_ridge, threads)
             del cells  # As large as the input, and no longer needed.
             start = self._carried_over(data, ids) if warm else None
-            solution = solve(data, goal, np.random.default_rng(seed), budget, start, checkpoints)
+            solution = solve(data, goal, np.random.default_rng(seed), budget, start)
 
         factors = solution.factors
         self.ids_, self.id_names_ = ids, names

@@ -7,6 +7,8 @@ import numpy as np
 from hedgerow.completion.descent import Descent
 from hedgerow.completion.factors import OFFSETS
 from hedgerow.completion.residual import held_out_loss
+from hedgerow.completion.resuming import keep, recall
+from hedgerow.core.checkpoint import Slot
 from hedgerow.core.state import require_array
 from hedgerow.core.types import Array
 
@@ -89,14 +91,27 @@ class Search:
             pass
         self.descent.data, self.descent.factors = self.everything, self.best
 
-    def choose_penalty(self) -> tuple[float, PenaltyPath]:
+    def choose_penalty(self, slot: Slot) -> tuple[float, PenaltyPath]:
         """Return the best penalty for all the cells, and leave the descent at the path's best factors."""
         descent = self.descent
         descent.data = self.data
-        penalties = [descent.fit_offsets()]
-        errors, ranks = [self._judge(0)[0]], [0]
-        best, best_loss, gain = 0, descent.loss, 0.0
+        if slot.saved:
+            penalties, errors, ranks = slot.saved["steps"].tolist()
+            best, best_loss, gain, cap, self.error = slot.saved["marks"].tolist()
+            best, descent.max_rank = int(best), int(cap)
+            descent.factors, self.best = (recall(slot.saved, name, self.data) for name in ("now", "best"))
+        else:
+            penalties = [descent.fit_offsets()]
+            errors, ranks = [self._judge(0)[0]], [0]
+            best, best_loss, gain = 0, descent.loss, 0.0
         while penalties[-1] > 1e-6 * penalties[0] and self.error > 1e-8 * errors[0] and not descent.exhausted:
+            marks = best, best_loss, gain, descent.max_rank, self.error
+            keep(
+                slot,
+                {"now": descent.factors, "best": self.best},
+                steps=(penalties, errors, ranks),
+                marks=marks,
+            )
             penalties.append(penalties[-1] * (_RATIO if gain < 0.3 else _RATIO**2))
             descent.settle(penalties[-1], self.precision)
             error, gain = self._judge(_WORTH_A_STEP)

@@ -35,13 +35,14 @@ def read_ratings(X: Any, y: Any, threads: int, names: tuple[str, ...] | None = N
             raise InputError("A sparse matrix holds its own values, so y must be None.")
         ratings = _from_sparse(X)
     else:
-        ratings = _from_wide(X) if y is None else _from_pairs(X, y, threads, names)
+        ratings = _from_wide(X) if y is None else read_pair_values(X, y, threads, names)
     if not ratings.cells.count:
         raise InputError("No value is observed: every one is missing.")
     return ratings
 
 
-def _from_pairs(X: Any, y: Any, threads: int, names: tuple[str, ...] | None) -> Ratings:
+def read_pair_values(X: Any, y: Any, threads: int, names: tuple[str, ...] | None) -> Ratings:
+    """Read two columns of ids and their values, which may all be missing."""
     columns, names = read_pairs(X, names)
     values = read_values(y)
     if len(values) != len(columns[0]):

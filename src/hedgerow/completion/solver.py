@@ -8,7 +8,6 @@ solved as the penalty form, at the λ whose solution has norm r.
 """
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from hedgerow.completion.factors import Factors
 from hedgerow.completion.observations import Observations
 from hedgerow.completion.path import PenaltyPath, Search
 from hedgerow.completion.residual import FAILURE, Residual
+from hedgerow.completion.resuming import completion_slot, keep, recall
 from hedgerow.core.budget import Budget
 from hedgerow.core.certificate import Certificate
 
@@ -69,34 +69,12 @@ class Solution:
     sweeps: int
 
 
-@dataclass(frozen=True)
-class Progress:
-    """All that a fit needs to go on from where it was. `penalty` is scaled, and None while it is sought."""
-
-    factors: Factors
-    max_rank: int
-    sweeps: int
-    penalty: float | None
-    path: PenaltyPath | None
-
-
-class Checkpoints(Protocol):
-    """Somewhere to keep the progress of one fit, for the same data and parameters."""
-
-    def load(self) -> Progress | None:
-        """Return the last progress kept, if any."""
-
-    def offer(self, progress: Progress) -> None:
-        """Keep `progress`, or let it pass. It is offered after every sweep, and never changes afterwards."""
-
-
 def solve(
     data: Observations,
     goal: Goal,
     rng: np.random.Generator,
     budget: Budget,
     start: Factors | None = None,
-    checkpoints: Checkpoints | None = None,
 ) -> Solution:
     """Minimise, from `start` if there is one, and certify. A search needs held-out cells, and no `start`."""
     descent = Descent(data, Factors.zero(data), 0 if goal.radius == 0 else goal.max_rank, rng, budget)
@@ -105,8 +83,18 @@ def solve(
     precision = float(np.clip(1e-10 * data.count, 1e-8, _COARSE))
     coarse = min(30 * precision, 3 * _COARSE)
 
-    if goal.radius is not None:
-        form: _PenaltyForm = _RadiusForm(descent, descent.fit_offsets() / 2, goal.radius / data.scale)
+    slot = completion_slot(data, goal)
+    if "penalty" in slot.saved:
+        saved = slot.saved
+        penalty, descent.max_rank, start = (
+            float(saved["penalty"]),
+            int(saved["cap"]),
+            recall(saved, "now", data),
+        )
+        if saved["path"].size:
+            path = PenaltyPath(saved["path"][0], saved["path"][1], saved["path"][2].astype(np.int64))
+    elif goal.radius is not None:
+        penalty = descent.fit_offsets() / 2
     else:
         search = Search(descent, coarse, capped=goal.tests_rank(data.count))
         if goal.penalty is not None:
@@ -118,12 +106,18 @@ def solve(
             else:
                 descent.approach(penalty, coarse)
         elif search.is_possible:
-            (penalty, path), trial = search.choose_penalty(), descent.factors
+            (penalty, path), trial = search.choose_penalty(slot), descent.factors
         else:
             penalty = descent.fit_offsets() / 2
-        form = _PenaltyForm(descent, penalty)
+    form = _PenaltyForm(descent, penalty)
+    if goal.radius is not None:
+        form = _RadiusForm(descent, penalty, goal.radius / data.scale)
     if start is not None:
         descent.restart(start)
+    if not descent.exhausted:  # Otherwise the search was cut short, and a later run should go on with it.
+        descent.after_sweep = lambda: keep(
+            slot, {"now": descent.factors}, penalty=form.penalty, cap=descent.max_rank, path=path or ()
+        )
 
     if goal.tol is None:
         form.settle(precision, depth=8)

@@ -45,7 +45,7 @@ class ThreadBlocks(Generic[Block]):
         """Return `function(block, *arguments)` for each block, in row order."""
         return parallel_map(lambda block: function(block, *arguments), self.blocks, self.threads)
 
-    def map(self, function: Callable[..., Result], *arguments: Any) -> "ThreadBlocks[Result]":
+    def map(self, function: Callable[..., Result], *arguments: Any) -> Store[Result]:
         """Return the results of `run` as new blocks."""
         return ThreadBlocks(self.run(function, *arguments), self.threads)
 

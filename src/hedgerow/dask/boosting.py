@@ -8,6 +8,8 @@ import numpy as np
 
 from hedgerow.boosting import adaboost
 from hedgerow.boosting.held_out import HeldRows
+from hedgerow.boosting.margin import classifier, pools, stumps
+from hedgerow.boosting.margin.block import MarginRows
 from hedgerow.boosting.resuming import block_digest
 from hedgerow.boosting.voter import Voter
 from hedgerow.boosting.weights import reweigh, tally_classes, tally_errors, tally_leaves
@@ -23,10 +25,18 @@ from hedgerow.streaming.parts import Part
 from hedgerow.streaming.training import Assembly, Slab
 from hedgerow.trees.rows import Rows
 
+_MARGIN_SUMS: set[Any] = {MarginRows.probe, MarginRows.shortfall, MarginRows.curvature, pools.leaf_gains}
+_MARGIN_READS: set[Any] = {MarginRows.census, MarginRows.pair_weights, *_MARGIN_SUMS}
+_MARGIN_MOVES: set[Any] = {
+    MarginRows.aim,
+    MarginRows.drop_anchor,
+    MarginRows.show_weights,
+    stumps.seat_columns,
+}
 _EFFECTS = Effects(
-    reads={Slab.useful, Slab.heaviest, Slab.total, HeldRows.sums, HeldRows.top, block_digest},
-    silent={Rows.draw, reweigh, HeldRows.add},
-    summed={Rows.answer, tally_errors, tally_classes, tally_leaves},
+    reads={Slab.useful, Slab.heaviest, Slab.total, HeldRows.sums, HeldRows.top, block_digest, *_MARGIN_READS},
+    silent={Rows.draw, reweigh, HeldRows.add, HeldRows.clear, pools.enrol_learner, *_MARGIN_MOVES},
+    summed={Rows.answer, tally_errors, tally_classes, tally_leaves, MarginRows.reweigh, *_MARGIN_SUMS},
     erases={Rows.draw: {Rows.draw, Rows.answer}},  # A new tree needs nothing of how the last one grew.
 )
 
@@ -35,11 +45,11 @@ def assemble(parts: ClusterParts, binning: Binning) -> Store[Slab]:
     """Bin each part where it lies, and give each worker a run of rows in proportion to its threads."""
     workers, starts = parts.session.workers(), binning.encoding.survey.starts
     cuts = np.cumsum([0, *workers.values()]) * starts[-1] // sum(workers.values())
-    tasks, edges = parts.tasks(binning.apply), starts[parts.first_parts]
+    tasks = parts.tasks(binning.apply)
     shards = []
     for address, start, stop in zip(workers, cuts[:-1].tolist(), cuts[1:].tolist(), strict=True):
         if stop > start:
-            own = np.flatnonzero((edges[:-1] < stop) & (edges[1:] > start))
+            own = np.flatnonzero((starts[:-1] < stop) & (starts[1:] > start))
             build = functools.partial(_slabs, binning, slice(start, stop))
             shards.append(Shard(build, [tasks[at] for at in own], address))
     return ClusterBlocks(Hosts(parts.session, shards, _EFFECTS))
@@ -51,6 +61,11 @@ def _slabs(binning: Binning, span: slice, pieces: list[list[Piece | None]], thre
         for piece in some:
             assembly.put(piece)
     return assembly.slabs(threads)
+
+
+def boost_there(model: Any, parts: ClusterParts, validation: tuple[Any, ...] = ()) -> None:
+    """Fit a boosted classifier to parts on a cluster."""
+    boost_parts(model, parts, functools.partial(assemble, parts), validation)
 
 
 def _by_class(model: Any) -> tuple[int, ...]:
@@ -109,5 +124,20 @@ class AdaBoostClassifier(_ClusterVoter, adaboost.AdaBoostClassifier):
             validation = (
                 () if X_val is None else dask.compute(X_val, y_val, sample_weight_val, traverse=False)
             )
-            boost_parts(self, parts, functools.partial(assemble, parts), validation)
+            boost_there(self, parts, validation)
+        return self
+
+
+class MarginBoostClassifier(_ClusterVoter, classifier.MarginBoostClassifier):
+    """`hedgerow.MarginBoostClassifier`, fitted on a Dask array or frame with the built-in trees.
+
+    `pair_weights_` is fetched to this process at the end, at 12 bytes or so for each row that has weight.
+    """
+
+    ordinary = classifier.MarginBoostClassifier
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve the game on the current client."""
+        with open_session(self.n_jobs) as session:
+            boost_there(self, parts_of(session, X, y, sample_weight))
         return self

@@ -44,6 +44,9 @@ class Effects:
     erases: Mapping[Function, Collection[Function]] = field(default_factory=dict)  # Earlier calls of these.
 
 
+STATELESS = Effects(reads=None)
+
+
 class Shard(NamedTuple):
     """The blocks that `build` makes of the results of delayed `tasks`, on the worker at `address`."""
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from distributed import get_worker
 
-from hedgerow.core.blocks import ThreadBlocks
+from hedgerow.core.blocks import Store, ThreadBlocks
 
 Build: TypeAlias = Callable[[list[Any], int], Sequence[Any]]  # From rows and a count of threads, to blocks.
 Mode: TypeAlias = Literal["list", "sum"]
@@ -34,7 +34,7 @@ class Host:
 
     def __init__(self, build: Build, rows: list[Any]) -> None:
         threads = int(get_worker().state.nthreads)
-        self._sets = {0: ThreadBlocks(build(rows, threads), threads)}
+        self._sets: dict[int, Store[Any]] = {0: ThreadBlocks(build(rows, threads), threads)}
         self._answered = 0
 
     def answer(self, message: bytes) -> bytes | None:

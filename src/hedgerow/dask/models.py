@@ -40,7 +40,9 @@ def lazily(
         check_is_fitted(self)
         empty, model = np.zeros((0, *columns(self)), dtype(self)), self.to_local()
         model.n_jobs = 1  # Dask runs a partition on each thread.
-        job = dask.delayed(functools.partial(_predict, method, model, empty), traverse=False)
+        job = dask.delayed(
+            functools.partial(_predict, functools.partial(method, **options), model, empty), traverse=False
+        )
         pieces = partitions(X)
         lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(pieces)
         return da.concatenate(

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from typing import Any, TypeVar
@@ -12,29 +13,32 @@ import dask.array as da
 import numpy as np
 
 from hedgerow.core.errors import InputError
-from hedgerow.dask.executor import ClusterBlocks, Effects, Hosts, Shard
+from hedgerow.core.types import Array
+from hedgerow.dask.executor import STATELESS, ClusterBlocks, Hosts, Shard
 from hedgerow.dask.session import Session
 from hedgerow.streaming.parts import Part, visit_all
 
 Result = TypeVar("Result")
 
-_STATELESS = Effects(reads=None)
-
 
 class ClusterParts:
-    """`Parts` on a cluster. Each source, which may be delayed, yields some consecutive parts.
+    """`Parts` on a cluster. Each source, which may be delayed, yields one part."""
 
-    `counts` says how many, where that is not one.
-    """
-
-    def __init__(self, session: Session, sources: Sequence[Any], counts: Sequence[int] | None = None) -> None:
+    def __init__(self, session: Session, sources: Sequence[Any]) -> None:
         self.session, self.sources = session, sources
-        self.first_parts = np.cumsum([0, *(counts or [1] * len(sources))])
+
+    def of(self, sources: Sequence[Any]) -> "ClusterParts":
+        """Return other parts on the same cluster."""
+        return ClusterParts(self.session, sources)
+
+    def starts(self) -> Array:
+        """Return the number of each part's first row, and then the count of all."""
+        return np.cumsum([0, *self.run(operator.attrgetter("rows"))])
 
     def tasks(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """Return, for each source, the delayed list of `function(part, *arguments)` for its parts."""
         job = dask.delayed(functools.partial(visit_all, function, arguments), traverse=False)  # Sent once.
-        return [dask.delayed(_apply)(job, source) for source in self.sources]
+        return [dask.delayed(_apply)(job, dask.delayed(source, traverse=False)) for source in self.sources]
 
     def run(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
         """Return `function(part, *arguments)` for each part, in row order."""
@@ -52,15 +56,14 @@ class ClusterParts:
         tasks = self.tasks(make_block, *arguments)
         futures = self.session.compute(tasks)
         self.session.wait(futures)
-        counts = np.diff(self.first_parts)
         places, anyone = self.session.client.who_has(futures), next(iter(self.session.workers()))
         groups: dict[str, list[int]] = {}
         for number, future in enumerate(futures):
             groups.setdefault(min(places[future.key], default=anyone), []).append(number)
         shards = [Shard(_join, [tasks[at] for at in group], address) for address, group in groups.items()]
-        owners = [at for group in groups.values() for at in group for _ in range(counts[at])]
+        owners = [at for group in groups.values() for at in group]
         return ClusterBlocks(
-            Hosts(self.session, shards, _STATELESS), np.argsort(owners, kind="stable").tolist()
+            Hosts(self.session, shards, STATELESS), np.argsort(owners, kind="stable").tolist()
         )
 
 

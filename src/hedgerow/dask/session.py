@@ -8,9 +8,11 @@ from typing import Any
 
 from distributed import Client, Future, LocalCluster, as_completed, get_client
 
+from hedgerow.core.errors import InputError
 from hedgerow.core.threads import thread_count
 
 _LOOPBACK = "127.0.0.1"
+_CONNECTING = 10  # Seconds.
 
 
 class Session:
@@ -56,9 +58,14 @@ class Session:
 
 
 @contextlib.contextmanager
-def open_session(n_jobs: int | None = None) -> Iterator[Session]:
-    """Use the current client. Without one, run a `LocalCluster` of `n_jobs` threads for the block."""
+def open_session(n_jobs: int | None = None, address: str | None = None) -> Iterator[Session]:
+    """Use the scheduler at `address`, or the current client, or else a `LocalCluster` of `n_jobs` threads."""
     with contextlib.ExitStack() as stack:
+        if address is not None:
+            try:
+                stack.enter_context(Client(address, timeout=_CONNECTING))
+            except (OSError, ValueError) as fault:
+                raise InputError(f"No Dask scheduler answers at {address!r}: {fault}") from None
         try:
             client = get_client()
         except ValueError:
@@ -77,6 +84,5 @@ def local_cluster(workers: int, threads: int, **options: Any) -> LocalCluster:
         protocol="tcp://",
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
-        silence_logs=logging.CRITICAL,
-        **options,
+        **{"silence_logs": logging.CRITICAL, **options},
     )

@@ -101,7 +101,7 @@ def _fast(block: PayoffRows, offset: float | None) -> tuple[Array, type]:
     if block.fast is None:
         block.fast = block.matrix
         if offset is not None and block.matrix.dtype == np.float64:
-            block.unit = float(abs(block.matrix[0] - offset).max()) or 1.0
+            block.unit = float(abs(block.matrix[:1] - offset).max(initial=0)) or 1.0
             block.fast = np.empty(block.matrix.shape, np.float32)
             kernels.narrow(block.matrix, offset, 1 / block.unit, block.fast)
             block.fast.flags.writeable = False

@@ -39,10 +39,10 @@ class Parquet:
     def __init__(self, source: Source) -> None:
         import pyarrow.parquet
 
-        self._title, self._is_folder = source.title, source.path.is_dir()
+        self._path, self._title, self._is_folder = source.path, source.title, source.path.is_dir()
         with self._faults():
             if self._is_folder:
-                self._data = self._open_folder(source.path)
+                self._data = self._open_folder(source.path.absolute())
                 names, rows = self._data.schema.names, self._data.count_rows()
             else:
                 self._data = pyarrow.parquet.ParquetFile(source.open(), buffer_size=1 << 20, pre_buffer=False)
@@ -52,6 +52,13 @@ class Parquet:
         if not self.cells:
             raise InputError(f"{source.title} has no rows.")
         self.layout = Layout(0, [name or f"column{at + 1}" for at, name in enumerate(names)], True, [])
+
+    def dataset(self) -> Any:
+        """Return the files as a dataset, whose fragments another process can read."""
+        import pyarrow.dataset
+
+        with self._faults():
+            return self._data if self._is_folder else pyarrow.dataset.dataset([str(self._path.absolute())])
 
     def tables(self) -> Iterator[pa.Table]:
         """Yield the rows in order."""

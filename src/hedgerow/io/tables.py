@@ -5,6 +5,7 @@ column that is wanted then turns them into values.
 """
 
 import contextlib
+import copy
 import itertools
 import logging
 import os
@@ -64,6 +65,7 @@ class TableFile:
     ) -> None:
         self.source, self.options, self.title = source, options, source.title
         self._rows: Any
+        self._whole = True
         if source.signature.startswith(b"PAR1"):
             self.format, self._rows = "parquet", Parquet(source)
         elif source.signature.startswith(b"PK\x03\x04"):
@@ -116,8 +118,24 @@ class TableFile:
         """Whether the first rows all end in a delimiter, with no name above it."""
         return not self.header[-1] and bool(self.sample) and not any(row[-1] for row in self.sample)
 
+    def parquet(self) -> Parquet:
+        """Return the Parquet behind this table, or refuse a job that needs it."""
+        if self.format != "parquet":
+            raise InputError(
+                f"{self.title} is not Parquet, and only a Parquet file or folder is read in parts."
+            )
+        return self._rows  # type: ignore[no-any-return]
+
+    def head(self) -> "TableFile":
+        """Return the same file, of which `raw` gives only the first batch of rows."""
+        head = copy.copy(self)
+        head._whole = False
+        return head
+
     def raw(self) -> pa.Table:
         """Return all rows, not yet converted."""
+        if not self._whole:
+            return next(self.raw_batches())
         if self.format == "parquet":
             refuse_past(MOST_CELLS, self._rows.cells, self.title, "cells")
         tables, cells = [], 0

@@ -34,6 +34,7 @@ class Training:
     task: Task | None
     notes: TrainingFile
     left_out: dict[str, str]
+    readers: Sequence[ColumnReader] = ()  # Of the features.
 
 
 def read_training(
@@ -83,7 +84,7 @@ def read_training(
     if at is not None and labelled is not None:
         features = features.filter(labelled)
     notes = describe(file, [*label_readers, *readers], None if at is None else file.names[at])
-    return Training(features, labels, task, notes, left_out)
+    return Training(features, labels, task, notes, left_out, readers)
 
 
 def describe(

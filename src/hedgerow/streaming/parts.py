@@ -9,9 +9,11 @@ import numpy as np
 from hedgerow.core.errors import InputError
 from hedgerow.core.schema import Column, Schema, listing
 from hedgerow.core.targets import check_numbers, check_weights, encode_labels, factorize_labels, match_labels
+from hedgerow.core.threads import parallel_map
 from hedgerow.core.types import Array
 
 Result = TypeVar("Result")
+_MOST_READERS = 8  # Each holds a part in memory.
 
 
 class Part(NamedTuple):
@@ -58,6 +60,28 @@ def visit_all(
         except InputError as fault:
             raise InputError(f"In {part.title}: {fault}") from None
     return results
+
+
+class LocalParts:
+    """`Parts` that this process reads, a few at a time. Each source yields one."""
+
+    def __init__(self, sources: Sequence[Iterable[Part]], threads: int) -> None:
+        self.sources, self.threads = sources, threads
+
+    def of(self, sources: Sequence[Iterable[Part]]) -> "LocalParts":
+        """Return other parts, for the same threads."""
+        return LocalParts(sources, self.threads)
+
+    def run(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """Return `function(part, *arguments)` for each part, in row order."""
+        threads = min(self.threads, _MOST_READERS)
+        return parallel_map(lambda source: visit_all(function, arguments, source)[0], self.sources, threads)
+
+    def reduce(
+        self, merge: Callable[[list[Any]], Result], function: Callable[..., Any], *rest: Any
+    ) -> Result:
+        """Return `merge` of the results of `run`."""
+        return merge(self.run(function, *rest))
 
 
 class _Findings(NamedTuple):

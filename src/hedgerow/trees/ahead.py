@@ -19,7 +19,7 @@ _THREADED_ROWS = 1500  # On fewer, a tree takes less time than a hand-off.
 class Ahead:
     """Hands out a tree of each of the `kinds` in turn. The trees do not depend on the count of threads.
 
-    `wrap` may put something between a grower and its caller.
+    `wrap` may put something between the grower of a turn and its caller.
     """
 
     def __init__(
@@ -28,7 +28,7 @@ class Ahead:
         problem: Problem,
         kinds: Sequence[TreeSettings],
         threads: int,
-        wrap: Callable[[Grow, TreeSettings], Grow],
+        wrap: Callable[[Grow, int], Grow],
     ) -> None:
         self._ready: list[Tree] = []
         self._block = only_block(blocks) if threads > 1 and problem.rows >= _THREADED_ROWS else None
@@ -41,7 +41,7 @@ class Ahead:
             twins = [blocks.map(Rows.twin) for _ in kinds]  # type: ignore[attr-defined]
             self._twins = [only_block(twin) for twin in twins]
             grows = [Grower(twin, problem, kind, 1).grow for twin, kind in zip(twins, kinds, strict=True)]
-        self._grows = [wrap(grow, kind) for grow, kind in zip(grows, kinds, strict=True)]
+        self._grows = [wrap(grow, turn) for turn, grow in enumerate(grows)]
 
     def __call__(self, seed: int) -> Tree:
         """Return the next tree."""

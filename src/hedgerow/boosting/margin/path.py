@@ -22,7 +22,7 @@ _STRIDE = 0.7  # The share of Newton's step that is taken.
 _ROUGH = 0.1  # The gap on the way, as a share of the margin.
 _MOST_STEPS = 30
 _UNJUDGED_STEPS = 4  # With too few rows to hold any out.
-_PATIENCE = 4.0  # The search ends when the bar has fallen by this factor since the best step.
+_PATIENCE = 3.0  # The search ends when the bar has fallen by this factor since the best step.
 
 
 class Stop(NamedTuple):

@@ -25,8 +25,9 @@ def to_onnx(
 ) -> "ModelProto":
     """Return a fitted tree model or SVDD as an ONNX model, and write it to `path` if one is given.
 
-    A classifier's outputs are `label` and `probabilities`. SVDD's are `label`, `scores` (its
-    `decision_function`) and `p_values`. NaN is a missing number, and "" a missing category.
+    A classifier's outputs are `label` and `probabilities`, and a regressor's is `prediction`. SVDD's are
+    `label`, `scores` (its `decision_function`) and `p_values`.
+    NaN is a missing number, and "" a missing category.
 
     Parameters
     ----------
@@ -67,10 +68,16 @@ def to_onnx(
 
 def _writer(model: Any) -> Any:
     from hedgerow.ball.svdd import SVDD
+    from hedgerow.boosting.regression.regressor import AdaBoostRegressor
     from hedgerow.boosting.voter import Voter
     from hedgerow.io.onnx_export import ball, votes
 
-    for kind, writer in ((Voter, votes.write_classifier), (SVDD, ball.write_detector)):
+    writers = {
+        Voter: votes.write_classifier,
+        AdaBoostRegressor: votes.write_regressor,
+        SVDD: ball.write_detector,
+    }
+    for kind, writer in writers.items():
         if isinstance(model, kind):
             return writer
     raise InputError(f"ONNX export takes a boosted tree model or an SVDD, not a {type(model).__name__}.")

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from hedgerow.boosting.voter import Voter, tree_vote
+from hedgerow.boosting.ensemble import tree_vote
+from hedgerow.boosting.regression.regressor import AdaBoostRegressor
+from hedgerow.boosting.voter import Voter
 from hedgerow.core.types import Array
 from hedgerow.io.onnx_export.graph import Graph
 from hedgerow.io.onnx_export.inputs import ROWS, Inputs
@@ -19,6 +21,13 @@ def write_classifier(graph: Graph, inputs: Inputs, model: Voter) -> None:
     graph.output("label", graph.apply("Gather", labels, best), labels.dtype, [ROWS])
     shares = graph.apply("Softmax", graph.apply("Div", scores, model.temperature_), axis=1)
     graph.output("probabilities", shares, np.float64, [ROWS, vote.classes])
+
+
+def write_regressor(graph: Graph, inputs: Inputs, model: AdaBoostRegressor) -> None:
+    """Add the output of `predict`."""
+    vote = model._sum_of_trees("to_onnx")
+    scores = ForestWriter(graph, inputs, vote.forest).scores(*vote.node_votes, np.array([model.intercept_]))
+    graph.output("prediction", graph.apply("Squeeze", scores, np.array([1])), np.float64, [ROWS])
 
 
 def _as_tensor(classes: Array) -> Array:
