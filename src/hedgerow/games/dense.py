@@ -151,5 +151,6 @@ def _sweep(
     sums: Array = np.zeros((2, matrix.shape[1]), dtype)
     scratch: tuple[Array, Array] = np.zeros(kernels.GROUP, np.intp), np.zeros((2, kernels.GROUP), dtype)
     step = lead[span] / unit, rates[span] * unit, anchor[span]
-    kernels.sweep(matrix, change.astype(dtype), *step, payoffs, sums, *scratch)
+    if len(matrix):  # The kernel pads its last group with the first row.
+        kernels.sweep(matrix, change.astype(dtype), *step, payoffs, sums, *scratch)
     return payoffs * unit, sums * np.array([[unit], [1.0]])
