@@ -32,7 +32,7 @@ def default_entries(rows: int, width: int, classes: int, algorithm: str) -> list
         smoothing=2 / sample,
         batch_share=0.5,
     )
-    drawn = replace(exact, features=min(width, round(2 * math.sqrt(width))), cuts=1)
+    drawn = replace(exact, cuts=3)
     deep = Recipe(
         algorithm,
         0.3 * pace if gentle else 0.3,
@@ -44,7 +44,7 @@ def default_entries(rows: int, width: int, classes: int, algorithm: str) -> list
     sample = min(_SHALLOW_SHARE * rows, _MOST_SAMPLED)
     small = TreeSettings(
         max_leaves=round(32 * math.sqrt(plenty)),
-        features=round(max(math.sqrt(width), 0.3 * width)),
+        features=round(min(max(math.sqrt(width), 0.3 * width), 3 * math.sqrt(width))),
         sample_rows=sample,
         ridge=5 / sample,
         smoothing=5 / sample,

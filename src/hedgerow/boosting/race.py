@@ -24,8 +24,9 @@ _HELD_ROWS = 1000  # Folds are held out in turn until this many rows have been.
 _PLENTY = 10_000  # From here on, noisy labels gain nothing from the last tenth of the rows.
 _STEP = 8  # Checks come at multiples of this many rounds.
 _SLACK_ROWS = 10  # Scores are as good as each other if they differ by the share of this many rows.
-_RIVAL_HOPE = 2.0  # A trial is given up if this many more doublings of its rounds would not take the lead.
-_PILOT_HOPE = 0.5  # The doublings that a pilot is credited with.
+_PILOT_HOPE = 1.2  # After a pilot, the score falls about this many more times as in its last half.
+_HANDICAP = 1.03  # A pilot's recipe is slower to fit and to predict, so it must win by this factor.
+_OUT_OF_REACH = 1.12  # A trial is given up if, at its present pace, it would end this far behind.
 _PATIENCE, _LEAST_GAIN = 0.25, 1e-3
 
 
@@ -150,7 +151,7 @@ class Trial:
             self._check(min(rounds, self.played + _STEP * (1 + self.played // (8 * _STEP))))
             if terms.early_stopping and self.entry.pilot is None and self._has_stalled():
                 self.reason = "the held-out loss stopped falling"
-            elif len(self.checks) > 2 and self.outlook(_RIVAL_HOPE) > rival:
+            elif len(self.checks) > 2 and self.outlook(math.log2(rounds / max(self.played, 1))) > rival:
                 self.reason = "another recipe did better"
 
     def rest(self) -> None:
@@ -193,9 +194,11 @@ def race(training: Any, entries: Sequence[Entry], terms: Terms, validation: Any 
     for entry in entries:
         trial = Trial(training, entry, terms, folds, validation)
         pilot = entry.pilot and entry.pilot * (1 if len(folds) == 1 else 2)
-        trial.play(min(pilot or entry.rounds, entry.rounds), lead)
+        trial.play(min(pilot or entry.rounds, entry.rounds), lead * _OUT_OF_REACH)
         trial.rest()  # So that only one run of a large table is in memory.
-        score = trial.outlook(_PILOT_HOPE if trial.played < entry.rounds and pilot else 0.0)
+        score = trial.outlook(0.0)
+        if pilot and trial.played < entry.rounds:
+            score = trial.outlook(_PILOT_HOPE) * _HANDICAP
         if leader is None or score < lead:
             leader, lead = trial, score
         if terms.budget.expired:
@@ -207,7 +210,8 @@ def race(training: Any, entries: Sequence[Entry], terms: Terms, validation: Any 
 def _finish(training: Any, trial: Trial, terms: Terms, plenty: bool) -> Outcome:
     """Turn the winning trial into the final vote. With `plenty` of rows, its first rounds are reused."""
     entry, budget = trial.entry, terms.budget
-    if entry.pilot and plenty:  # Half the rounds give the temperature, and the rest see every row.
+    # Half the rounds give the temperature. A leafy vote grows in step with its rounds, so a pilot will do.
+    if entry.pilot and (plenty or not entry.recipe.leafy):
         trial.play(math.ceil(entry.rounds / 2 / _STEP) * _STEP if entry.rounds > _STEP else entry.rounds)
         trial.rest()
     stops = terms.early_stopping and not entry.pilot

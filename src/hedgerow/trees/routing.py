@@ -14,7 +14,7 @@ from hedgerow.core.vectors import BYTES, move_bytes, trailing_zeros
 from hedgerow.trees.layout import KeyTable, SparseKeys, in_subset, key_at, passes_limit
 
 TILE = 2048  # Rows routed at a time. `scratch` must hold this many uint32.
-_MOST_PASSES = 200  # A sweep with more passes than this loses to a walk.
+_MOST_PASSES = 600  # A sweep with more passes than this loses to a walk.
 
 
 @kernel

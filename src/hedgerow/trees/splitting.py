@@ -19,6 +19,8 @@ from hedgerow.trees.layout import KEYS, NEVER
 # Scores closer than this share of the node's weight are tied, and the first stands. Rounding then cannot
 # choose between them, so a row of weight 3 gives the same tree as three rows.
 TIE = 1e-13
+_ROUGH = 1e-9  # A rough score is within this share of the node's weight of the true one.
+_MANY_CUTS = 12  # From here on, it pays to score them all roughly first.
 
 
 class Rules(NamedTuple):
@@ -43,6 +45,7 @@ class Workspace(NamedTuple):
     present: Array  # The keys that occur, in the order in which they may be cut.
     ratios: Array
     running: Array  # (planes, KEYS): the running sums over `present`.
+    rough: Array  # (3, KEYS): scratch for `_rough_scores`.
     missing: Array
     totals: Array
     lefts: Array
@@ -51,7 +54,8 @@ class Workspace(NamedTuple):
 def make_workspace(classes: int) -> Workspace:
     """Allocate the scratch for one thread."""
     running = np.empty((classes, KEYS), np.int64)
-    return Workspace(np.empty(KEYS, np.int64), np.empty(KEYS), running, *np.empty((3, classes), np.int64))
+    by_class = np.empty((3, classes), np.int64)
+    return Workspace(np.empty(KEYS, np.int64), np.empty(KEYS), running, np.empty((3, KEYS)), *by_class)
 
 
 @subkernel(forceinline=True)
@@ -90,13 +94,20 @@ def best_split(
     unsplit = _leaf_score(squares, float(total), evenness, rules.ridge)
     best = floor = unsplit + rules.min_gain - 2 * tie
 
+    limited = rules.count_mask != 0 or rules.min_weight > 1  # Then the top score may be barred.
+
     place = 0
     for index in range(len(features)):
         feature = features[index]
         sums, unordered = histogram[place:], nominal[feature]
         place += key_counts[feature]
         # The missing key of a number is tried on either side. For a category it is one more level.
-        count = _list_keys(sums, stride, planes, 1 - unordered, key_counts[feature], marks, index, present)
+        if unordered or rules.cuts or len(marks):
+            count = _list_keys(
+                sums, stride, planes, 1 - unordered, key_counts[feature], marks, index, present
+            )
+        else:  # A key without weight only ties with the one before.
+            count = _span_keys(sums, stride, planes, key_counts[feature], present)
         if unordered and count > 2:
             _order_levels(sums, stride, planes, count, rules.smoothing, mix(seed, -1 - feature), work)
         lost = 0
@@ -115,8 +126,15 @@ def best_split(
         first_cut = low + spacing * uniform(seed, feature)
         chosen, chosen_side, chosen_cut = -1, 0, 0.0
         for side in range(2 if lost else 1):  # Side 0 sends missing keys right, and side 1 left.
-            cut = first_cut
-            for at in range(count if lost and not side else count - 1):
+            cut, places = first_cut, count if lost and not side else count - 1
+            screened, bar = places >= _MANY_CUTS and not rules.cuts, best
+            if screened:
+                top = _rough_scores(work, planes, places, side, evenness, rules.ridge + _ROUGH * 1e-3 * total)
+                bar = (best if limited else max(best, top)) - _ROUGH * total
+                places = places if top >= bar else 0
+            for at in range(places):
+                if screened and work.rough[0, at] < bar:
+                    continue
                 following = at + 1 if unordered else present[at + 1] if at + 1 < count else 2 * KEYS
                 if following <= cut:
                     continue
@@ -150,14 +168,78 @@ def best_split(
             split.limit, split.shift, split.subset = NEVER, 0, 1
             _write_subset(present[:count], chosen, key_counts[feature], right_is_heavier, subset)
         else:
+            after = chosen + 1
+            while after < count and not _adds_weight(running, planes, after):
+                after += 1
             gap[0] = present[chosen]
-            gap[1] = present[chosen + 1] if chosen + 1 < count else key_counts[feature]
+            gap[1] = present[after] if after < count else key_counts[feature]
             last_left = int(chosen_cut) if rules.cuts else (gap[0] + gap[1] - 1) // 2
             if chosen + 1 == count:  # Only missing keys go right.
                 last_left = gap[1] - 1
             split.shift = chosen_side == 0 if lost else right_is_heavier
             split.limit, split.subset = last_left - split.shift, 0
     return best - unsplit if best > floor else -np.inf
+
+
+@subkernel(fastmath=True)
+def _rough_scores(
+    work: Workspace, planes: int, places: int, side: int, evenness: float, ridge: float
+) -> float:
+    """Score every cut into `work.rough[0]`, in loops that are vectorised, and return the largest."""
+    lefts, left_squares, right_squares = work.rough[0], work.rough[1], work.rough[2]
+    total = 0.0
+    for at in range(places):
+        lefts[at] = left_squares[at] = right_squares[at] = 0.0
+    for plane in range(planes):
+        running, whole, lost = (
+            work.running[plane],
+            float(work.totals[plane]),
+            float(side * work.missing[plane]),
+        )
+        total += whole
+        for at in range(places):
+            part = float(running[at]) + lost
+            lefts[at] += part
+            left_squares[at] += part * part
+            right_squares[at] += (whole - part) * (whole - part)
+    for at in range(places):
+        left, right = lefts[at], abs(total - lefts[at])
+        score = (left_squares[at] - evenness * left * left) * (right + ridge)
+        score += (right_squares[at] - evenness * right * right) * (left + ridge)
+        lefts[at] = score / ((left + ridge) * (right + ridge))
+    bits, most = lefts.view(np.int64), 0
+    for at in range(places):  # Positive floats sort as their bits do, whose maximum is vectorised.
+        most = max(most, bits[at])
+    return np.int64(most).view(np.float64)  # type: ignore[return-value]
+
+
+@subkernel(forceinline=True)
+def _adds_weight(running: Array, planes: int, at: int) -> bool:
+    added = 0
+    for plane in range(planes):
+        added |= running[plane, at] - running[plane, at - 1]
+    return added != 0
+
+
+@subkernel(forceinline=True)
+def _has_weight(sums: Array, stride: int, planes: int, key: int) -> bool:
+    found = 0
+    for plane in range(planes):
+        found |= sums[uint64(plane * stride + key)]
+    return found != 0
+
+
+@subkernel(forceinline=True)
+def _span_keys(sums: Array, stride: int, planes: int, keys: int, present: Array) -> int:
+    """List every key of a number from the first that has weight to the last, and count them."""
+    low, high = 1, keys
+    while low < high and not _has_weight(sums, stride, planes, low):
+        low += 1
+    while low < high and not _has_weight(sums, stride, planes, high - 1):
+        high -= 1
+    for at in range(high - low):
+        present[at] = low + at
+    return high - low
 
 
 @subkernel(forceinline=True)
