@@ -50,7 +50,8 @@ def default_entries(rows: int, width: int, classes: int, algorithm: str) -> list
         smoothing=5 / sample,
         batch_share=0.5,
     )
-    rate = 0.1 * plenty**0.25 * (pace if gentle else 2)
+    haste = min(max(rows / 4000, 1.0), 1.8)
+    rate = 0.1 * haste * plenty**0.25 * (pace if gentle else 2)
     shallow = Recipe(algorithm, rate, (small,) * 4, (10 if gentle else 0.5) / rows, in_turn=True)
-    rounds = 4 * round(25 * min(max(5000 / rows, 1.0), 2.0))
-    return [Entry(deep, rounds, pilot=16), Entry(shallow, MOST_ROUNDS)]
+    rounds = 4 * round(min(max(125_000 / rows, 20), 50))
+    return [Entry(deep, rounds, pilot=16), Entry(shallow, 8 * round(MOST_ROUNDS / haste / 8))]

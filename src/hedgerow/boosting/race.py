@@ -25,8 +25,8 @@ _PLENTY = 10_000  # From here on, noisy labels gain nothing from the last tenth 
 _STEP = 8  # Checks come at multiples of this many rounds.
 _SLACK_ROWS = 10  # Scores are as good as each other if they differ by the share of this many rows.
 _PILOT_HOPE = 1.2  # After a pilot, the score falls about this many more times as in its last half.
-_HANDICAP = 1.03  # A pilot's recipe is slower to fit and to predict, so it must win by this factor.
-_OUT_OF_REACH = 1.12  # A trial is given up if, at its present pace, it would end this far behind.
+_HANDICAP = 1.06  # A pilot's recipe is slower to fit and to predict, so it must win by this factor.
+_OUT_OF_REACH = 1.09  # A trial is given up if, at its present pace, it would end this far behind.
 _PATIENCE, _LEAST_GAIN = 0.25, 1e-3
 
 

@@ -107,7 +107,8 @@ def squares_entry(rows: int, width: int) -> Entry:
         min_gain=1.5 / deep.trees[0].sample_rows / _REACH**2,
     )
     trees = small, small, large, large
-    return Entry(SquaresRecipe("gentle", shallow.rate, trees, shallow.smoothing, in_turn=True), _MOST_ROUNDS)
+    rate = 0.1 * max(rows / 50_000, 1.0) ** 0.2
+    return Entry(SquaresRecipe("gentle", min(rate, 0.2), trees, shallow.smoothing, in_turn=True), _MOST_ROUNDS)
 
 
 def judge_squares(folds: Sequence[Blocks[HeldRows]], rows: int, start: float | None) -> Verdict:
