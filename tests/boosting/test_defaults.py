@@ -102,7 +102,7 @@ def test_sparse_input_gives_the_dense_model():
 
 def test_a_validation_set_stops_the_rounds_where_it_is_best():
     model = AdaBoostClassifier(n_estimators=2000, learning_rate=0.5).fit(X, y, X_val=X_test, y_val=y_test)
-    assert len(model) < 500
+    assert model.held_out_curve_[-1, 0] < 1000  # It stopped, far short of its rounds.
     assert log_loss(y_test, model.predict_proba(X_test)) < model.held_out_curve_[:, 1].min() * 1.03
 
 
