@@ -28,7 +28,7 @@ from hedgerow.core.errors import InputError
 from hedgerow.core.threads import thread_count
 from hedgerow.core.types import Array
 
-_SAMPLE = 1024  # Points whose mean is the first centre.
+_SAMPLE = 256  # Points whose mean is the first centre.
 _REFILL = 192  # The least number of far points that a round takes in.
 _EXACT_SUPPORT = 400  # Past this, the active set's cubic cost loses to pairwise steps.
 _PATIENCE = 20  # Rounds in a row that may improve neither bound.
@@ -121,17 +121,15 @@ def solve_ball(blocks: Blocks[PointBlock], count: int, tol: float, budget: Budge
     while True:
         offsets, origin = _recentre(working.rows, center, zoom)
         weights = _solve_working_set(offsets, weights, tol, budget, threads)
-        support = np.flatnonzero(weights)
-        working, offsets, weights = working.take(support), offsets[support], weights[support]
-        shift = weights @ offsets
-        center = origin + shift / zoom
-        moment = weights @ squared_norms(offsets)
+        shift, moment = weights @ offsets, weights @ squared_norms(offsets)
+        center, support = origin + shift / zoom, np.flatnonzero(weights)
+        working, weights = working.take(support), weights[support]
         dual = moment - shift @ shift
         lower = math.sqrt(max(dual - (error + rounding(len(weights))) * moment, 0.0))
 
         refill = max(_REFILL, len(weights))
-        far = Picked.join(blocks.run(farthest, center, zoom, lower, refill))
-        upper = math.sqrt(far.values.max(initial=dual)) * (1 + error)
+        far = blocks.run(farthest, center, zoom, lower, refill)
+        upper = math.sqrt(_top_value(far, dual)) * (1 + error)
         budget.report(0, note=f"radius in [{lower / zoom:.9g}, {upper / zoom:.9g}]")
 
         # Far from the origin, the nearest centre that float64 can hold is this much off.
@@ -147,8 +145,7 @@ def solve_ball(blocks: Blocks[PointBlock], count: int, tol: float, budget: Budge
         else:
             stalls = 0 if dual > best_dual or upper < best_upper else stalls + 1
             best_dual, best_upper = max(best_dual, dual), min(best_upper, upper)
-            far = far.without(working.index)
-            working = Picked.join([working, far.take(largest(far.values, refill))])
+            working = Picked.join([working, *_farthest_of(far, refill, working.index)])
             weights = np.pad(weights, (0, len(working.index) - len(weights)))
             continue
         order = working.index.argsort()
@@ -162,22 +159,36 @@ def _first_pass(blocks: Blocks[PointBlock], count: int) -> tuple[Array, float, P
     rows = Picked.join(blocks.run(sample, -(-count // _SAMPLE))).rows
     with np.errstate(all="ignore"):
         center, zoom = rows.sum(axis=0) / rows.shape[0], 1.0
-    far = Picked.join(blocks.run(farthest, center, zoom, 0.0, _REFILL))
-    if not 1e-200 < far.values.max() < 1e200:
+    far = blocks.run(farthest, center, zoom, 0.0, _REFILL)
+    if not 1e-200 < _top_value(far, 0.0) < 1e200:
         lows, highs = zip(*blocks.run(bounding_box), strict=True)
         low, high = np.min(lows, axis=0), np.max(highs, axis=0)
         half = high / 2 - low / 2
         if half.max() > 1e300:
             raise InputError("The points lie too far apart for float64 to hold their distances.")
         center, zoom = low + half, 2.0 ** -max(math.frexp(half.max())[1], -1000)
-        far = Picked.join(blocks.run(farthest, center, zoom, 0.0, _REFILL))
-    return center, zoom, far.take(largest(far.values, _REFILL))
+        far = blocks.run(farthest, center, zoom, 0.0, _REFILL)
+    return center, zoom, Picked.join(_farthest_of(far, _REFILL, np.empty(0, np.int64)))
+
+
+def _top_value(parts: list[Picked], least: float) -> float:
+    return float(np.max([part.values.max(initial=least) for part in parts]))
+
+
+def _farthest_of(parts: list[Picked], count: int, known: Array) -> list[Picked]:
+    """Keep the `count` farthest points that are not `known`. Wide rows are dear, so no others are copied."""
+    index = np.concatenate([part.index for part in parts])
+    new = np.flatnonzero(~np.isin(index, known, assume_unique=True, kind="sort"))
+    chosen = new[largest(np.concatenate([part.values for part in parts])[new], count)]
+    starts = np.cumsum([0, *(len(part.index) for part in parts[:-1])])
+    shares = np.split(chosen, chosen.searchsorted(starts[1:]))
+    return [part.take(share - start) for part, share, start in zip(parts, shares, starts, strict=True)]
 
 
 def _recentre(rows: Matrix, center: Array, zoom: float) -> tuple[Matrix, Array]:
     """Return (rows − origin)·zoom and the origin, which is near `center` so that products lose no digits."""
     if not sparse.issparse(rows):
-        return (rows - center) * zoom, center
+        return rows - center if zoom == 1.0 else (rows - center) * zoom, center
     # Only a column without zeros can be far from 0, and it can be shifted without filling in.
     origin = np.where(np.bincount(rows.indices, minlength=len(center)) == rows.shape[0], center, 0.0)
     offsets = rows.copy()
