@@ -30,7 +30,7 @@ def as_column(ids: Any) -> Any:
     if is_instance(ids, "pandas", "Series") or is_instance(ids, "pandas", "Index"):
         ids = ids.to_numpy() if isinstance(ids.dtype, np.dtype) else ids.array
     if is_instance(ids, "polars", "Series"):
-        ids = ids.to_numpy() if ids.dtype.is_object() else ids.to_arrow()
+        ids = ids.to_numpy() if str(ids.dtype) == "Object" else ids.to_arrow()
     if not hasattr(ids, "dtype") and not hasattr(ids, "type"):
         return id_array([one.item() if isinstance(one, np.number) else one for one in ids])
     if is_instance(getattr(ids, "type", None), "pyarrow", "DataType") and str(ids.type) in ("int32", "int64"):

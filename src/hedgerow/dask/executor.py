@@ -185,7 +185,7 @@ class Hosts:
         link.backlog, link.sent = [], link.sent + 1
         try:
             return link.actor.answer(pickle.dumps(request))
-        except RuntimeError:  # Dask already knows of the loss.
+        except (RuntimeError, ValueError):  # Dask already knows of the loss; its versions differ in the type.
             return None
 
     def _await(self, awaited: dict[int, Any]) -> dict[int, bytes]:

@@ -108,7 +108,9 @@ def squares_entry(rows: int, width: int) -> Entry:
     )
     trees = small, small, large, large
     rate = 0.1 * max(rows / 50_000, 1.0) ** 0.2
-    return Entry(SquaresRecipe("gentle", min(rate, 0.2), trees, shallow.smoothing, in_turn=True), _MOST_ROUNDS)
+    return Entry(
+        SquaresRecipe("gentle", min(rate, 0.2), trees, shallow.smoothing, in_turn=True), _MOST_ROUNDS
+    )
 
 
 def judge_squares(folds: Sequence[Blocks[HeldRows]], rows: int, start: float | None) -> Verdict:
