@@ -49,6 +49,7 @@ def test_scikit_learn_checks(estimator, check):
 
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("nu", [0, 0.2])
+@pytest.mark.filterwarnings("ignore:Values in x were outside bounds")  # From SLSQP.
 def test_it_equals_a_general_solver(kernel, nu):
     X, mass = cloud(30, 3), np.random.default_rng(1).random(30) + 0.1
     model = SVDD(kernel=kernel, nu=nu, gamma=0.4, standardize=False, tol=1e-9).fit(X, sample_weight=mass)
