@@ -2,6 +2,7 @@
 
 from typing import Any, TypeAlias
 
-from numpy.typing import NDArray
+import numpy as np
 
-Array: TypeAlias = NDArray[Any]
+# Not `NDArray`, which newer NumPy makes an opaque alias: model files are checked against this at run time.
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
