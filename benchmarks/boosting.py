@@ -84,15 +84,19 @@ def error_ratio(ours: list[int], theirs: list[int]) -> float:
 
 
 def bench_accuracy(settings: Settings) -> None:
-    """Misclassified test rows and log loss."""
+    """Misclassified test rows and log loss. CatBoost takes over half an hour of processor time."""
     table = []
-    for name, split in splits(settings):
-        ours, light = (fit(split, settings.threads) for fit in (fit_ours, fit_lightgbm))
-        said = [ours.predict_proba(split.X_test), light.predict_proba(split.X_test)]
-        said.append(catboost_probabilities(split, settings.threads))
-        errors, losses = zip(*(quality(each, split.y_test) for each in said), strict=True)
-        table.append([name, len(split.y_test), *errors, *losses[:2]])
-    show(["Set", "Test rows", "Errors", "LightGBM", "CatBoost", "Log loss", "LightGBM"], table)
+
+    def rows() -> Iterator[list[Any]]:
+        for name, split in splits(settings):
+            ours, light = (fit(split, settings.threads) for fit in (fit_ours, fit_lightgbm))
+            said = [ours.predict_proba(split.X_test), light.predict_proba(split.X_test)]
+            said.append(catboost_probabilities(split, settings.threads))
+            errors, losses = zip(*(quality(each, split.y_test) for each in said), strict=True)
+            table.append([name, len(split.y_test), *errors, *losses[:2]])
+            yield table[-1]
+
+    show(["Set", "Test rows", "Errors", "LightGBM", "CatBoost", "Log loss", "LightGBM"], rows())
     _, _, errors, light, cat, loss, light_loss = map(list, zip(*table, strict=True))
     for peer, counts in ("LightGBM", light), ("CatBoost", cat):
         print(f"Errors: {error_ratio(errors, counts):.3f} of {peer}'s.")
