@@ -17,7 +17,7 @@ from hedgerow.core.errors import InputError
 
 WIDEST, _NARROWEST = 0.5, 8.0  # Rates, as multiples of the plain one.
 _CELLS_PER_ROW = 0.27  # Cells allowed for each row that may stay outside.
-_MOST_CELLS = 150.0  # The solver's work grows as the square of this.
+_MOST_CELLS = 75.0  # The solver's work grows as the square of this.
 _PILOT = 1000
 
 

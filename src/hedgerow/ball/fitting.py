@@ -23,7 +23,7 @@ from hedgerow.core.errors import InputError
 from hedgerow.core.schema import Schema
 from hedgerow.core.types import Array
 
-_PAIRS = 2e9  # Of rows and support rows, ν·n², past which the default is a sample.
+_PAIRS = 5e8  # Of rows and support rows, ν·n², past which the default is a sample.
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Fit(NamedTuple):
 
 
 def default_sample(nu: float) -> float:
-    """Return the most rows that are fitted by default: 200,000 at ν = 0.05, and all of them at ν = 0."""
+    """Return the most rows that are fitted by default: 100,000 at ν = 0.05, and all of them at ν = 0."""
     return round(math.sqrt(_PAIRS / nu)) if nu > 1e-12 else math.inf
 
 
