@@ -21,6 +21,8 @@ from hedgerow.core.vectors import prefetch
 from hedgerow.trees.layout import KeyTable, SparseKeys, in_subset, key_at, passes_limit
 
 TILE = 2048  # Rows gathered at a time.
+_SCATTERED_TILE = 512  # The same for rows with gaps between them, each of which takes a cache line or two.
+_LEAD = 32  # How many rows ahead a partition asks for its keys.
 FEW_ROWS = 128  # Up to here it pays to note which keys occur, so that the search can skip the rest.
 
 PROBE = np.dtype(
@@ -152,6 +154,8 @@ def _partition(
     lefts, rights = uint64(0), uint64(0)
     for index in range(len(rows)):
         row = rows[index]
+        if sparse is None and table.row_step > 1 and index + _LEAD < len(rows):
+            prefetch(table.keys, rows[index + _LEAD] * table.row_step + feature)
         key = key_at(table, sparse, row, feature)
         right = in_subset(split, subsets, key) if split.subset else passes_limit(split, key)
         rows[lefts], spare[rights] = row, row
@@ -175,8 +179,9 @@ def _accumulate(
 ) -> None:
     starts, offsets, amounts = sample.tile[0], sample.tile[1], sample.tile[2]
     width, tick = len(sample.key_counts), min(scale.count_bits, 1)
-    for first in range(0, len(rows), TILE):
-        tile = rows[first : first + TILE]
+    size = TILE if len(rows) == len(sample.order) else _SCATTERED_TILE
+    for first in range(0, len(rows), size):
+        tile = rows[first : first + size]
         # A run of rows without gaps, as at the root, is read fastest by column.
         unbroken = sample.by_column.row_step == 1 and np.int64(tile[-1]) - np.int64(tile[0]) == len(tile) - 1
         for index in range(0 if unbroken else len(tile)):
@@ -188,6 +193,7 @@ def _accumulate(
             offsets[index] = planes[sample.labels[row]] * stride
             amount = np.int64(max(sample.weights[row], scale.least) * scale.unit)
             amounts[index] = ((amount or 1) << scale.count_bits) + tick
+        ahead = tile if unbroken or first + 2 * size > len(rows) else rows[first + size :]
         for label in range(2 if len(sample.shares) else 1):
             for index in range(len(tile) if len(sample.shares) else 0):
                 # Each class gets at least one unit, so that both planes are always there.
@@ -198,7 +204,7 @@ def _accumulate(
                 offsets[index] = label * stride
             if sparse is None:
                 run = np.int64(tile[0]) if unbroken else -1
-                _add_dense(sample, run, starts, offsets[: len(tile)], amounts, features, out)
+                _add_dense(sample, run, starts, offsets[: len(tile)], amounts, features, out, ahead)
             else:
                 _add_sparse(sparse, tile, offsets, amounts, features, sample.key_counts, sample.places, out)
     if sparse is not None:
@@ -207,9 +213,19 @@ def _accumulate(
 
 @subkernel(forceinline=True)
 def _add_dense(
-    sample: Sample, run: int, starts: Array, offsets: Array, amounts: Array, features: Array, out: Array
+    sample: Sample,
+    run: int,
+    starts: Array,
+    offsets: Array,
+    amounts: Array,
+    features: Array,
+    out: Array,
+    ahead: Array,
 ) -> None:
-    """Add the rows whose keys begin at `starts`, or unless `run` is −1, the rows from `run` on."""
+    """Add the rows whose keys begin at `starts`, or unless `run` is −1, the rows from `run` on.
+
+    Meanwhile the next tile's rows, `ahead`, are fetched from memory.
+    """
     keys, counts, step = sample.by_row, sample.key_counts, sample.by_column.feature_step
     columns = sample.by_column.keys[max(run, 0) :]
     # Four features at a time: their histograms fit the first-level cache, and the loop's overhead is shared.
@@ -221,11 +237,17 @@ def _add_dense(
         out_c = out_b[counts[b] :]
         outs = out_a, out_b, out_c, out_c[counts[c] :]
         if run >= 0:
-            _add_four(columns, None, offsets, amounts, (a * step, b * step, c * step, d * step), outs)
+            _add_four(columns, None, offsets, amounts, (a * step, b * step, c * step, d * step), outs, None)
         elif b == a + 1 and c == a + 2 and d == a + 3:  # Compiled apart, this needs three registers fewer.
-            _add_four(keys, starts, offsets, amounts, (a, a + 1, a + 2, a + 3), outs)
+            shifts = a, a + 1, a + 2, a + 3
+            if done == 0:
+                _add_four(keys, starts, offsets, amounts, shifts, outs, (ahead, sample.weights, 1))
+            elif done % 8 == 4:
+                _add_four(keys, starts, offsets, amounts, shifts, outs, (ahead, keys[a:], len(counts)))
+            else:
+                _add_four(keys, starts, offsets, amounts, shifts, outs, None)
         else:
-            _add_four(keys, starts, offsets, amounts, (a, b, c, d), outs)
+            _add_four(keys, starts, offsets, amounts, (a, b, c, d), outs, None)
         place += counts[a] + counts[b] + counts[c] + counts[d]
         done += 4
     for rest in range(done, len(features)):
@@ -246,10 +268,14 @@ def _add_four(
     amounts: Array,
     shifts: tuple[int, ...],
     outs: tuple[Array, ...],
+    fetch: tuple[Array, Array, int] | None,
 ) -> None:
+    """`fetch` names rows, an array and its entries a row, to ask for while the adds keep the core busy."""
     a, b, c, d = uint64(shifts[0]), uint64(shifts[1]), uint64(shifts[2]), uint64(shifts[3])
     out_a, out_b, out_c, out_d = outs
     for index in range(len(offsets)):
+        if fetch is not None:
+            prefetch(fetch[1], fetch[0][index] * fetch[2])
         start = uint64(index if starts is None else starts[index])
         offset, amount = uint64(offsets[index]), amounts[index]
         key_a, key_b, key_c, key_d = keys[start + a], keys[start + b], keys[start + c], keys[start + d]
