@@ -146,3 +146,10 @@ def test_bad_input_is_named(arguments, message):
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_the_last_staged_probabilities_are_the_models():
+    model = AdaBoostClassifier(n_estimators=9).fit(X, y)
+    stages = list(model.staged_predict_proba(X_test))
+    assert len(stages) == 9
+    np.testing.assert_allclose(stages[-1], model.predict_proba(X_test), atol=1e-6)
