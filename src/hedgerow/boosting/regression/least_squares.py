@@ -99,11 +99,10 @@ class SquaresRecipe(Recipe):
 def squares_entry(rows: int, width: int) -> Entry:
     """Return the default recipe: the classifier's shallow trees, in turn with larger ones for the detail."""
     deep, shallow = (entry.recipe for entry in default_entries(rows, width, 2, "gentle"))
-    searched = min(width, 10 * math.sqrt(width))  # Of a wide table, a node searches a smaller share.
-    small = replace(shallow.trees[0], features=max(1, round(0.4 * searched)), min_gain=1e-12)
+    small = replace(shallow.trees[0], features=max(1, round(0.4 * width)), min_gain=1e-12)
     large = replace(
         deep.trees[0],
-        features=max(1, round(searched / 3)),
+        features=max(1, round(width / 3)),
         max_leaves=8 * small.max_leaves,
         min_gain=1.5 / deep.trees[0].sample_rows / _REACH**2,
     )
