@@ -37,19 +37,18 @@ class Frontier(NamedTuple):
     left_sums: Array
     heap: Array  # The leaves waiting to be split, by gain.
     progress: Array
-    pool: Array  # The features to draw from. One that is listed twice is twice as likely.
-    taken: Array  # Scratch: the last draw that took each feature.
+    pool: Array  # The features to draw from.
     key_counts: Array
     nominal: Array
 
 
 @kernel
-def start(progress: Array, pool: Array, taken: Array, features: Array, seed: int) -> None:
+def start(progress: Array, pool: Array, features: Array, seed: int) -> None:
     """Forget the last tree."""
     state = progress[0]
     state.seed, state.nodes, state.pairs, state.drawn = seed, 0, 0, 0
     for at in range(len(features)):
-        pool[at], taken[features[at]] = features[at], 0
+        pool[at] = features[at]
 
 
 @kernel
@@ -129,7 +128,7 @@ def _describe(tree: Frontier, rules: Rules, batch: Batch, index: int, parent_row
     probe.features = index * batch.width if sampled else 0
     features = batch.features[probe.features :][: batch.width]
     if sampled:
-        _draw_features(tree.pool, tree.taken, progress, features)
+        _draw_features(tree.pool, progress, features)
     keys = 0
     for at in range(len(features)):
         keys += tree.key_counts[features[at]]
@@ -149,18 +148,14 @@ def plane_stride(keys: int) -> int:
 
 
 @subkernel
-def _draw_features(pool: Array, taken: Array, progress: np.record, features: Array) -> None:
+def _draw_features(pool: Array, progress: np.record, features: Array) -> None:
     """Draw distinct features by a partial shuffle of the pool."""
     progress.drawn += 1
-    seed, count = mix(progress.seed, -progress.drawn), 0
-    for at in range(len(pool)):
+    seed = mix(progress.seed, -progress.drawn)
+    for at in range(len(features)):
         other = at + (((mix(seed, at) >> 32) * (len(pool) - at)) >> 31)
         pool[at], pool[other] = pool[other], pool[at]
-        if taken[pool[at]] != progress.drawn:
-            taken[pool[at]], features[count] = progress.drawn, pool[at]
-            count += 1
-            if count == len(features):
-                break
+        features[at] = pool[at]
 
 
 @subkernel(forceinline=True)

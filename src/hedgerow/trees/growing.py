@@ -116,7 +116,6 @@ class Grower:
             heap=np.empty(nodes, np.int64),
             progress=np.zeros(1, PROGRESS),
             pool=pool.copy(),
-            taken=np.zeros(len(bins.key_counts), np.int64),
             key_counts=bins.key_counts,
             nominal=bins.nominal,
         )
@@ -144,7 +143,7 @@ class Grower:
     def grow(self, seed: int) -> Tree:
         """Return the tree for the current weights."""
         tree, rules, batch, scale, block = self._tree, self._rules, self._batch, self._scale, self._alone
-        frontier.start(tree.progress, tree.pool, tree.taken, self._problem.features, seed)
+        frontier.start(tree.progress, tree.pool, self._problem.features, seed)
         self._blocks.run(Rows.draw, self._room, seed, scale.least)
         if block is not None:
             scratch = self._out, self._sizes, self._marks, self._work[0]
