@@ -19,6 +19,7 @@ from hedgerow.ball.dual import solve_dual
 from hedgerow.ball.kernels import Linear
 from hedgerow.ball.points import PointBlock, bounding_box, farthest, rounding, sample
 from hedgerow.ball.rows import Matrix, Picked, dense, largest, squared_norms
+from hedgerow.core.blas import serial_blas
 from hedgerow.core.blocks import Blocks, ThreadBlocks, row_spans
 from hedgerow.core.budget import Budget
 from hedgerow.core.certificate import Certificate
@@ -99,7 +100,7 @@ def enclosing_ball(
     device = Device.of(points)
     spans = row_spans(count, 1 if device else min(threads, points.size // _THREADED_CELLS))
     blocks = ThreadBlocks([PointBlock(points, span, span.start) for span in spans], threads)
-    with Budget("Enclosing ball", max_time, verbose) as budget:
+    with Budget("Enclosing ball", max_time, verbose) as budget, serial_blas():
         ball = solve_ball(blocks, count, tol, budget, threads)
     ball.certificate.warn_if_unconverged()
     if device is None:
