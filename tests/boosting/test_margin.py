@@ -61,7 +61,9 @@ def soft_margin(margins, nu):
 
 
 @pytest.mark.filterwarnings("ignore:The model predicts the class prior")
-@pytest.mark.parametrize(("classes", "nu", "seed"), itertools.product((2, 3, 4), (0, 0.2, 0.55, 1), range(3)))
+@pytest.mark.parametrize(
+    ("classes", "nu", "seed"), list(itertools.product((2, 3, 4), (0, 0.2, 0.55, 1), range(3)))
+)
 def test_the_margin_is_that_of_the_full_linear_program(classes, nu, seed):
     X, y = small(seed, classes, missing=0.1 * (seed == 2))
     model, says = MarginBoostClassifier(nu=nu, tol=1e-7).fit(X, y), every_stump(X, classes)

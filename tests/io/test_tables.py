@@ -137,7 +137,7 @@ def test_options_overrule_the_layout(read):
         ("a,b\n1,5,2\n7,5,3\n8,5,4\n", "line 1 has a cell count of 2"),
         ("x\n1,5\n2,5\n", "--delimiter"),
         ('a,b\n1,x\n2,"y\n3,z\n4,w\n', "never closed"),
-        (gzip.compress(CLEAN.encode() * 50)[:-20], "cut short"),
+        (gzip.compress(CLEAN.encode() * 50, mtime=0)[:-20], "cut short"),
         (b"PAR1 and no more", "damaged or inconsistent Parquet"),
         (b"PK\x03\x04 and no more", "no readable .xlsx"),
         ("1 1:0.5 3:1\n0 2:1\n", "LIBSVM"),
