@@ -16,7 +16,7 @@ def test_help_imports_nothing_heavy():
     program = "import sys, hedgerow.cli; hedgerow.cli.main(['--help']); print(*sys.modules)"
     words = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split()
     assert set(COMMANDS) <= set(words)
-    assert not {"numpy", "pyarrow", "numba", "sklearn", "scipy", "rich.console"} & set(words)
+    assert not {"numpy", "pyarrow", "numba", "sklearn", "scipy", "rich"} & set(words)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
