@@ -18,7 +18,7 @@ from hedgerow.ball.active_set import exact_weights
 from hedgerow.ball.dual import solve_dual
 from hedgerow.ball.kernels import Linear
 from hedgerow.ball.points import PointBlock, bounding_box, farthest, rounding, sample
-from hedgerow.ball.rows import Matrix, Picked, dense, largest, squared_norms
+from hedgerow.ball.rows import Matrix, Picked, absent, dense, largest, squared_norms
 from hedgerow.core.blas import serial_blas
 from hedgerow.core.blocks import Blocks, ThreadBlocks, row_spans
 from hedgerow.core.budget import Budget
@@ -178,8 +178,7 @@ def _top_value(parts: list[Picked], least: float) -> float:
 
 def _farthest_of(parts: list[Picked], count: int, known: Array) -> list[Picked]:
     """Keep the `count` farthest points that are not `known`. Wide rows are dear, so no others are copied."""
-    index = np.concatenate([part.index for part in parts])
-    new = np.flatnonzero(~np.isin(index, known, assume_unique=True, kind="sort"))
+    new = absent(np.concatenate([part.index for part in parts]), known)
     chosen = new[largest(np.concatenate([part.values for part in parts])[new], count)]
     starts = np.cumsum([0, *(len(part.index) for part in parts[:-1])])
     shares = np.split(chosen, chosen.searchsorted(starts[1:]))

@@ -60,7 +60,12 @@ class Picked(NamedTuple):
 
     def without(self, index: Array) -> Self:
         """Drop the rows whose global numbers are in `index`."""
-        return self.take(np.flatnonzero(~np.isin(self.index, index, assume_unique=True, kind="sort")))
+        return self.take(absent(self.index, index))
+
+
+def absent(index: Array, known: Array) -> Array:
+    """Return the positions in `index` of the row numbers that are not `known`. Neither has repeats."""
+    return np.flatnonzero(~np.isin(index, known, assume_unique=True, kind="sort"))
 
 
 def largest(values: Array, count: int) -> Array:

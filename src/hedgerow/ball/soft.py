@@ -17,7 +17,7 @@ import numpy as np
 from hedgerow.ball.dual import make_feasible, solve_dual, tolerance
 from hedgerow.ball.kernels import Kernel
 from hedgerow.ball.points import rounding
-from hedgerow.ball.rows import Matrix, Picked, RowBlock, largest
+from hedgerow.ball.rows import Matrix, Picked, RowBlock, absent, largest
 from hedgerow.core.blocks import Blocks
 from hedgerow.core.budget import Budget
 from hedgerow.core.errors import InputError
@@ -156,7 +156,7 @@ def _verify(
     error = 2 * size * rounding(len(kept) + kernel.terms(support.rows))
     converged = primal - dual <= 2 * max(allowed, error)
 
-    fresh = np.flatnonzero(~np.isin(outer.index, working.index, assume_unique=True))
+    fresh = absent(outer.index, working.index)
     if converged or not (distance[fresh] > edge).any():
         fresh = fresh[:0]
     missed = outer.take(fresh[largest(distance[fresh], len(weights))])

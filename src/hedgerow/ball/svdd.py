@@ -52,7 +52,7 @@ class SVDD(OutlierMixin, BaseEstimator):
     tol : float
         The most by which squared distances may be out of order, as a share of their scale.
     max_samples : "auto", int or None
-        Past this many rows, fit a random sample of about that size. "auto" is √(2·10⁹/nu), which is
+        Past this many rows, fit a random sample of about that size. "auto" is √(5·10⁸/nu), which is
         100,000 at the default `nu`. None fits all rows, at a cost that grows as nu·rows².
     max_time : float, optional
         Seconds after which to keep the ball so far.
